@@ -1,0 +1,25 @@
+/* Comparisons of counted text with C strings. */
+#ifndef TEXT_H
+#define TEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline bool text_is(const char *text, size_t length, const char *word) {
+    return strlen(word) == length && memcmp(text, word, length) == 0;
+}
+
+static inline bool text_starts(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The position of the text in a list of words that ends with null, or -1. */
+static inline int32_t text_find(const char *text, size_t length, const char *const *words) {
+    for (int32_t i = 0; words[i]; i++)
+        if (text_is(text, length, words[i]))
+            return i;
+    return -1;
+}
+
+#endif
