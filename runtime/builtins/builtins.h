@@ -6,7 +6,7 @@
 
 /* Registers a table of tffi_op_def at start-up. The linker gathers the tables in one section. */
 #define BUILTIN_OPS(table)                                                                         \
-    static const tffi_op_def *const table##_entry                                                  \
-        __attribute__((section("builtin_ops"), used)) = (table)
+    static const tffi_op_def *const table##_entry __attribute__((section("builtin_ops"), used)) =  \
+        (table)
 
 #endif

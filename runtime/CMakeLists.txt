@@ -1,0 +1,49 @@
+# libtorchffi.so, which links no libtorch, and the torchffi command.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(ffi REQUIRED libffi)
+pkg_check_modules(yaml REQUIRED yaml-0.1)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
+find_path(dlpack_include dlpack/dlpack.h REQUIRED)
+
+# Static and hidden, since a host often holds an older libffi.so.8 already.
+find_library(ffi_archive NAMES libffi_pic.a libffi.a NAMES_PER_DIR HINTS ${ffi_LIBRARY_DIRS} REQUIRED)
+find_library(yaml_archive NAMES libyaml.a HINTS ${yaml_LIBRARY_DIRS} REQUIRED)
+
+# What it takes to compile and link the runtime's sources, for the tests that build them anew.
+add_library(runtime_parts INTERFACE)
+target_include_directories(runtime_parts INTERFACE . ../abi ../metadata)
+target_include_directories(runtime_parts SYSTEM INTERFACE
+                           ${ffi_INCLUDE_DIRS} ${yaml_INCLUDE_DIRS} "${dlpack_include}")
+target_compile_definitions(runtime_parts INTERFACE TORCHFFI_VERSION="${TORCHFFI_VERSION}"
+  $<$<VERSION_GREATER_EQUAL:${ffi_VERSION},3.7>:HAVE_FFI_CALL_PLAN>)
+target_link_libraries(runtime_parts INTERFACE "${ffi_archive}" "${yaml_archive}" PkgConfig::jansson
+                      PkgConfig::deflate Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c call/*.c builtins/*.c ../metadata/*.c)
+set(RUNTIME_SOURCES ${sources} PARENT_SCOPE)
+add_library(torchffi SHARED ${sources})
+target_include_directories(torchffi INTERFACE
+                           $<BUILD_INTERFACE:${TORCHFFI_SOURCE}/abi> $<INSTALL_INTERFACE:include>)
+target_link_libraries(torchffi PRIVATE runtime_parts)
+target_compile_options(torchffi PRIVATE -fno-plt -fno-semantic-interposition)
+# Never unloaded: libtorch and exiting threads hold pointers into it.
+target_link_options(torchffi PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(torchffi PROPERTIES
+  C_VISIBILITY_PRESET hidden VERSION ${TORCHFFI_VERSION} SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+add_subdirectory(bridge)
+add_dependencies(torchffi bridge)
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+if(command_sources)
+add_executable(command ${command_sources})
+target_include_directories(command SYSTEM PRIVATE ${yaml_INCLUDE_DIRS})
+target_compile_definitions(command PRIVATE TORCHFFI_VERSION="${TORCHFFI_VERSION}")
+target_link_libraries(command PRIVATE torchffi PkgConfig::jansson "${yaml_archive}" m)
+set_target_properties(command PROPERTIES
+  OUTPUT_NAME torchffi RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()

@@ -1,0 +1,75 @@
+// Finding ops in libtorch's dispatcher, and calling them on a stack of IValues.
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "bridge/table.hpp"
+
+namespace bridge {
+namespace {
+
+bool operator_find(tffi_job *job, const char *name, const char *overload_name,
+                   bridge_operator *found) try {
+    const auto op = c10::Dispatcher::singleton().findSchema({name, overload_name});
+    if (!op)
+        return false;
+    static_assert(sizeof(c10::OperatorHandle) <= sizeof found->handle);
+    new (found->handle) c10::OperatorHandle(*op);
+    found->schema = from_string(job, c10::toString(op->schema())).text;
+    found->composite = op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+    return true;
+} catch (...) {
+    report_exception(job);
+    return false;
+}
+
+void operator_each(tffi_job *job, bool (*wanted)(const char *, const char *),
+                   void (*visit)(tffi_job *, const char *)) try {
+    auto &dispatcher = c10::Dispatcher::singleton();
+    for (const auto &name : dispatcher.getAllOpNames())
+        if (wanted(name.name.c_str(), name.overload_name.c_str()))
+            if (const auto op = dispatcher.findSchema(name))
+                visit(job, c10::toString(op->schema()).c_str());
+} catch (...) {
+    report_exception(job);
+}
+
+// On the stack a dtype, layout or memory format is a bare int.
+tffi_value from_result(tffi_job *job, const c10::IValue &result, const c10::Argument &declared) {
+    switch (declared.real_type()->kind()) {
+    case c10::TypeKind::ScalarTypeType:
+        return host->code(job, TFFI_DTYPE, result.toInt());
+    case c10::TypeKind::LayoutType:
+        return host->code(job, TFFI_LAYOUT, result.toInt());
+    case c10::TypeKind::MemoryFormatType:
+        return host->code(job, TFFI_MEMORY_FORMAT, result.toInt());
+    default:
+        return from_ivalue(job, result);
+    }
+}
+
+tffi_value call_boxed(tffi_job *job, const tffi_value *args) {
+    const auto &op = *static_cast<const c10::OperatorHandle *>(job->data);
+    const auto &parameters = op.schema().arguments();
+    const auto &returns = op.schema().returns();
+    torch::jit::Stack stack;
+    stack.reserve(parameters.size());
+    for (size_t i = 0; i < parameters.size(); i++)
+        stack.push_back(to_ivalue(job, args[i], parameters[i].type()));
+    op.callBoxed(stack);
+
+    if (returns.size() <= 1)
+        return returns.empty() ? tffi_none() : from_result(job, stack.at(0), returns[0]);
+    const tffi_value results = make_list(job, returns.size());
+    for (size_t i = 0; i < returns.size(); i++)
+        results.items[i] = from_result(job, stack.at(i), returns[i]);
+    return results;
+}
+
+} // namespace
+
+void fill_dispatcher(bridge_table &table) {
+    table.operator_find = operator_find;
+    table.operator_each = operator_each;
+    table.call_boxed = call_boxed;
+}
+
+} // namespace bridge

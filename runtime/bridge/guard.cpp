@@ -1,0 +1,156 @@
+// The frame around every entry into libtorch: modes, warnings and exceptions.
+#include <c10/core/AutogradState.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+#include <c10/util/Exception.h>
+
+#include <cxxabi.h>
+#include <optional>
+
+#include "bridge/table.hpp"
+
+// From ATen/autocast_mode.h, which includes every operator's header and takes a minute to compile.
+namespace at::autocast {
+TORCH_API c10::ScalarType get_autocast_dtype(c10::DeviceType device_type);
+TORCH_API void set_autocast_dtype(c10::DeviceType device_type, c10::ScalarType dtype);
+TORCH_API bool is_autocast_cache_enabled();
+TORCH_API void set_autocast_cache_enabled(bool enabled);
+} // namespace at::autocast
+
+namespace bridge {
+namespace {
+
+using c10::DispatchKey;
+using c10::DispatchKeySet;
+using LocalKeys = c10::impl::PODLocalDispatchKeySet;
+
+int8_t autocast_of(const LocalKeys &keys, DispatchKey key, c10::DeviceType device) {
+    return keys.excluded().has(key) ? int8_t(-1) : int8_t(at::autocast::get_autocast_dtype(device));
+}
+
+bridge_modes modes_of(const LocalKeys &keys) {
+    const auto &state = c10::AutogradState::get_tls_state();
+    return {state.get_grad_mode(), state.get_inference_mode(),
+            autocast_of(keys, DispatchKey::AutocastCPU, c10::kCPU),
+            autocast_of(keys, DispatchKey::AutocastCUDA, c10::kCUDA)};
+}
+
+DispatchKeySet with(DispatchKeySet keys, DispatchKeySet some, bool present) {
+    return present ? keys | some : keys - some;
+}
+
+// Changes the thread's modes for its lifetime. The caller restores the dispatch keys.
+class ModeChange {
+  public:
+    ModeChange(LocalKeys &keys, bridge_modes from, bridge_modes to) {
+        auto &state = c10::AutogradState::get_tls_state();
+        state.set_grad_mode(to.grad);
+        if (from.inference != to.inference) { // as c10::InferenceMode does
+            state.set_inference_mode(to.inference);
+            state.set_fw_grad_mode(!to.inference);
+            keys.set_included(
+                with(keys.included(), DispatchKeySet(DispatchKey::ADInplaceOrView), !to.inference));
+            keys.set_excluded(with(keys.excluded(), c10::autograd_dispatch_keyset, to.inference));
+        }
+        if (from.autocast_cpu != to.autocast_cpu || from.autocast_cuda != to.autocast_cuda) {
+            autocast = {at::autocast::get_autocast_dtype(c10::kCPU),
+                        at::autocast::get_autocast_dtype(c10::kCUDA),
+                        at::autocast::is_autocast_cache_enabled()};
+            cast(keys, DispatchKey::AutocastCPU, c10::kCPU, to.autocast_cpu);
+            cast(keys, DispatchKey::AutocastCUDA, c10::kCUDA, to.autocast_cuda);
+            // Nothing would clear the cache of cast weights, so they would never see an update.
+            at::autocast::set_autocast_cache_enabled(false);
+        }
+    }
+
+    ~ModeChange() {
+        c10::AutogradState::set_tls_state(autograd);
+        if (autocast) {
+            at::autocast::set_autocast_dtype(c10::kCPU, autocast->cpu);
+            at::autocast::set_autocast_dtype(c10::kCUDA, autocast->cuda);
+            at::autocast::set_autocast_cache_enabled(autocast->cache);
+        }
+    }
+
+  private:
+    static void cast(LocalKeys &keys, DispatchKey key, c10::DeviceType device, int8_t dtype) {
+        keys.set_excluded(with(keys.excluded(), DispatchKeySet(key), dtype < 0));
+        if (dtype >= 0)
+            at::autocast::set_autocast_dtype(device, c10::ScalarType(dtype));
+    }
+
+    struct Autocast {
+        c10::ScalarType cpu, cuda;
+        bool cache;
+    };
+    c10::AutogradState autograd = c10::AutogradState::get_tls_state();
+    std::optional<Autocast> autocast;
+};
+
+struct Warnings : c10::WarningHandler {
+    explicit Warnings(tffi_job *job) : job(job) {}
+    void process(const c10::Warning &warning) override {
+        job->api->warn(job, warning.msg().c_str());
+    }
+    tffi_job *job;
+};
+
+template <class Kind> bool is(const c10::Error &error) {
+    return dynamic_cast<const Kind *>(&error);
+}
+
+int32_t status_of(const c10::Error &error) {
+    // libtorch's CPU allocator throws a plain Error.
+    if (is<c10::OutOfMemoryError>(error) ||
+        error.msg().find("DefaultCPUAllocator") != std::string::npos)
+        return TFFI_ERROR_MEMORY;
+    return is<c10::IndexError>(error)            ? TFFI_ERROR_INDEX
+           : is<c10::ValueError>(error)          ? TFFI_ERROR_VALUE
+           : is<c10::TypeError>(error)           ? TFFI_ERROR_TYPE
+           : is<c10::NotImplementedError>(error) ? TFFI_ERROR_NOT_IMPLEMENTED
+           : is<c10::LinAlgError>(error)         ? TFFI_ERROR_LINALG
+                                                 : TFFI_ERROR_RUNTIME;
+}
+
+} // namespace
+
+void report_exception(tffi_job *job) {
+    try {
+        throw;
+    } catch (const Failure &failure) {
+        job->api->fail(job, failure.status, "%s", failure.what());
+    } catch (const c10::Error &error) {
+        job->api->fail(job, status_of(error), "%s", error.what_without_backtrace());
+    } catch (const std::bad_alloc &) {
+        job->api->fail(job, TFFI_ERROR_MEMORY, "out of memory");
+    } catch (const std::exception &error) {
+        job->api->fail(job, TFFI_ERROR_RUNTIME, "%s", error.what());
+    } catch (const abi::__forced_unwind &) {
+        throw; // the thread is exiting, and must be let through
+    } catch (...) {
+        job->api->fail(job, TFFI_ERROR_RUNTIME, "a C++ exception of an unknown type");
+    }
+}
+
+bridge_modes thread_modes() { return modes_of(c10::impl::raw_local_dispatch_key_set); }
+
+void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data) {
+    static constexpr DispatchKeySet skipped[] = {
+        {}, c10::autograd_dispatch_keyset, c10::autograd_dispatch_keyset_with_ADInplaceOrView};
+    LocalKeys &keys = c10::impl::raw_local_dispatch_key_set;
+    const LocalKeys saved = keys;
+    Warnings warnings(job);
+    const c10::WarningUtils::WarningHandlerGuard handler(&warnings);
+    try {
+        const bridge_modes present = modes_of(keys);
+        std::optional<ModeChange> change;
+        if (std::memcmp(&present, &modes, sizeof modes) != 0)
+            change.emplace(keys, present, modes);
+        keys.set_excluded(keys.excluded() | skipped[skip]);
+        body(data);
+    } catch (...) {
+        report_exception(job);
+    }
+    keys = saved;
+}
+
+} // namespace bridge

@@ -1,0 +1,23 @@
+// The functions that table.cpp gathers from the bridge's other files. bridge.h describes them.
+#pragma once
+
+#include "bridge/bridge.hpp"
+
+namespace bridge {
+
+// Within a catch block, fails the job with the exception that was caught.
+void report_exception(tffi_job *job);
+
+c10::Scalar to_scalar(const tffi_value &number);
+tffi_value from_scalar(const c10::Scalar &scalar);
+int32_t from_device(c10::Device device);
+
+void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data);
+bridge_modes thread_modes();
+
+void fill_tensors(bridge_table &table);
+void fill_cxx_types(bridge_table &table);
+void fill_dispatcher(bridge_table &table);
+void fill_process(bridge_table &table);
+
+} // namespace bridge

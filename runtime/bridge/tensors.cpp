@@ -1,0 +1,94 @@
+// Tensors, for a runtime that holds them as TensorImpl pointers.
+#include <ATen/ScalarOps.h>
+#include <ATen/ops/from_blob.h>
+
+#include "bridge/table.hpp"
+
+namespace bridge {
+namespace {
+
+static_assert(sizeof(at::Tensor) == sizeof(c10::TensorImpl *));
+using Reference = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
+
+const c10::TensorImpl &impl_of(const void *tensor) {
+    return *static_cast<const c10::TensorImpl *>(tensor);
+}
+
+void tensor_retain(void *tensor) {
+    Reference::reclaim_copy(static_cast<c10::TensorImpl *>(tensor)).release();
+}
+
+void tensor_release(void *tensor) { Reference::reclaim(static_cast<c10::TensorImpl *>(tensor)); }
+
+bridge_traits tensor_traits(const void *tensor) {
+    // Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
+    static constexpr c10::DispatchKeySet plain =
+        c10::DispatchKeySet({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
+                             c10::DispatchKey::AutocastCPU, c10::DispatchKey::ADInplaceOrView});
+    const auto &impl = impl_of(tensor);
+    const auto *metadata = impl.autograd_meta();
+    return {impl.numel(),        int8_t(impl.dtype().toScalarType()),
+            impl.dim() == 0,     (impl.key_set() | plain) == plain,
+            metadata != nullptr, metadata && metadata->requires_grad()};
+}
+
+int64_t tensor_bytes(const void *tensor, const void *source) {
+    const c10::Storage &storage = impl_of(tensor).unsafe_storage();
+    if (!storage || impl_of(tensor).is_meta() ||
+        (source && storage.is_alias_of(impl_of(source).unsafe_storage())))
+        return 0;
+    return int64_t(storage.nbytes());
+}
+
+void tensor_describe(tffi_job *job, const void *tensor, tffi_array *array) try {
+    const auto &impl = impl_of(tensor);
+    const bool strided = impl.layout() == c10::kStrided;
+    const bool readable = strided && impl.has_storage() && !impl.is_meta() && !impl.is_conj() &&
+                          !impl.is_neg() && !impl._is_zerotensor();
+    TORCH_CHECK_NOT_IMPLEMENTED(!impl.is_nested(), "a nested tensor has no one shape: unbind it");
+    array->shape = impl.sizes().data();
+    array->strides = strided ? impl.strides().data() : nullptr;
+    // Asking for mutable data ends any copy-on-write sharing, as the host may write.
+    array->data = readable ? const_cast<c10::TensorImpl &>(impl).mutable_data() : nullptr;
+    array->rank = int32_t(impl.dim());
+    array->dtype = int32_t(impl.dtype().toScalarType());
+    array->device = from_device(impl.device());
+    array->layout = int32_t(impl.layout());
+    array->element_count = impl.numel();
+    array->element_size = int32_t(impl.itemsize());
+    array->requires_grad = impl.requires_grad();
+    array->contiguous = strided && impl.is_contiguous();
+} catch (...) {
+    report_exception(job);
+}
+
+void *tensor_wrap(const tffi_array *array, tffi_deleter deleter, void *owner) {
+    auto maker = at::for_blob(array->data, {array->shape, size_t(array->rank)});
+    maker.context(owner, deleter);
+    if (array->strides)
+        maker.strides(c10::IntArrayRef(array->strides, array->rank));
+    const c10::Device device = to_device(array->device);
+    maker.options(c10::TensorOptions(c10::ScalarType(array->dtype)).device(device));
+    return maker.target_device(device).make_tensor().unsafeReleaseTensorImpl();
+}
+
+tffi_value wrap_number(tffi_job *job, const tffi_value *number) {
+    at::Tensor tensor = c10::scalar_to_tensor(to_scalar(*number));
+    tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
+    return from_tensor(job, std::move(tensor));
+}
+
+} // namespace
+
+void fill_tensors(bridge_table &table) {
+    table.undefined_tensor = c10::UndefinedTensorImpl::singleton();
+    table.tensor_retain = tensor_retain;
+    table.tensor_release = tensor_release;
+    table.tensor_traits = tensor_traits;
+    table.tensor_bytes = tensor_bytes;
+    table.tensor_describe = tensor_describe;
+    table.tensor_wrap = tensor_wrap;
+    table.wrap_number = wrap_number;
+}
+
+} // namespace bridge

@@ -1,0 +1,96 @@
+/* Ops on the state of the process and the context: notices, threads and random generators. */
+#include "builtins/builtins.h"
+#include "core/job.h"
+#include "core/notices.h"
+
+enum { MAX_THREADS = 4096 };
+
+static tffi_value take_warnings(tffi_job *job, const tffi_value *args) {
+    (void)args;
+    tffi_value *waiting = &job_frame(job)->caller->root->warnings, taken = *waiting;
+    *waiting = tffi_none();
+    return taken.kind == TFFI_LIST ? job_keep(job, taken) : tffi_list(NULL, 0);
+}
+
+static tffi_value drain(tffi_job *job, const tffi_value *args) {
+    (void)job, (void)args;
+    notices_drain();
+    return tffi_none();
+}
+
+static tffi_value collected(tffi_job *job, const tffi_value *args) {
+    (void)job, (void)args;
+    return tffi_bool(notices_collected());
+}
+
+static tffi_value live_handles(tffi_job *job, const tffi_value *args) {
+    (void)job, (void)args;
+    return tffi_int(handles_count_live());
+}
+
+static tffi_value live_bytes(tffi_job *job, const tffi_value *args) {
+    (void)job, (void)args;
+    return tffi_int(notices_live_bytes());
+}
+
+static tffi_value set_num_threads(tffi_job *job, const tffi_value *args) {
+    if (args[0].integer < 1 || args[0].integer > MAX_THREADS)
+        return TFFI_FAIL(job, TFFI_ERROR_VALUE, "set_num_threads: the count must be 1 to %d",
+                         MAX_THREADS);
+    thread_set_count((int32_t)args[0].integer);
+    return job->api->call(job, "torchffi::get_num_threads", NULL, 0); /* applies it here and now */
+}
+
+static tffi_value new_generator(tffi_job *job, const tffi_value *args) {
+    tffi_value shared = TFFI_CALL(job, "torchffi::default_generator", args[1]);
+    tffi_value generator = TFFI_CALL(job, "torchffi::_generator_clone", shared);
+    TFFI_CALL(job, "torchffi::_generator_seed", generator, args[0]);
+    return generator;
+}
+
+static tffi_value or_default(tffi_job *job, tffi_value generator) {
+    return generator.kind == TFFI_NONE ? job->api->call(job, "torchffi::default_generator", NULL, 0)
+                                       : generator;
+}
+
+static tffi_value seed_generator(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "torchffi::_generator_seed", args[1], args[0]);
+}
+
+static tffi_value get_rng_state(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "torchffi::_generator_get_state", or_default(job, args[0]));
+}
+
+static tffi_value set_rng_state(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "torchffi::_generator_set_state", or_default(job, args[1]), args[0]);
+}
+
+static const tffi_op_def process_ops[] = {
+    {"torchffi::warnings() -> str[]", take_warnings,
+     "Takes the warnings that wait on the context. It keeps the first 100.",
+     .flags = TFFI_OP_QUICK},
+    {"torchffi::drain() -> ()", drain,
+     "Runs the queued deleters on this thread: see TFFI_QUEUE_DELETERS.", .flags = TFFI_OP_QUICK},
+    {"torchffi::collected() -> bool", collected,
+     "Tells the runtime that the host has collected garbage. True means that little was freed, so "
+     "a "
+     "full collection is worth trying.",
+     .flags = TFFI_OP_QUICK},
+    {"torchffi::live_handles() -> int", live_handles,
+     "How many handles exist in the process. It walks the table, so it is for tests."},
+    {"torchffi::live_bytes() -> int", live_bytes,
+     "The bytes of storage, on any device, behind the live handles of tensors of 1 KB or more.",
+     .flags = TFFI_OP_QUICK},
+    {"torchffi::set_num_threads(int count) -> ()", set_num_threads,
+     "Sets how many threads an op may use, for every thread that calls ops."},
+    {"torchffi::generator(int? seed=None, Device device=\"cpu\") -> Generator", new_generator,
+     "A new random generator. With no seed, it takes one from the system."},
+    {"torchffi::manual_seed.generator(int seed, Generator generator) -> ()", seed_generator,
+     "Seeds one generator."},
+    {"torchffi::get_rng_state(Generator? generator=None) -> Tensor", get_rng_state,
+     "The state of a generator, or of the CPU's default one."},
+    {"torchffi::set_rng_state(Tensor state, Generator? generator=None) -> ()", set_rng_state,
+     "Restores a state from get_rng_state."},
+    {NULL},
+};
+BUILTIN_OPS(process_ops);

@@ -1,0 +1,290 @@
+/* The conversions between kinds: first their prices, then the conversions themselves. */
+#include "call/convert.h"
+
+#include <inttypes.h>
+
+#include "codes.h"
+#include "core/objects.h"
+#include "core/values.h"
+#include "dtypes.h"
+#include "text.h"
+
+static bool is_number(const tffi_value *value) {
+    return value->kind >= TFFI_BOOL && value->kind <= TFFI_COMPLEX;
+}
+
+static bool is_whole(const tffi_value *value) {
+    return value->kind == TFFI_FLOAT && value->real >= -0x1p63 && value->real < 0x1p63 &&
+           value->real == (double)(int64_t)value->real;
+}
+
+static bool traits_of(tffi_job *job, const tffi_value *tensor, bridge_traits *traits) {
+    const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
+    if (pinned)
+        *traits = bridge.tensor_traits(pinned->pointer);
+    return pinned && dtypes_get(traits->dtype);
+}
+
+/* ---- Costs --------------------------------------------------------------------------------- */
+
+static int32_t cheap_if(bool condition) { return condition ? COST_CHEAP : COST_NEVER; }
+
+/* A 0-d tensor is a number, unless that would cut off its gradient. */
+static int32_t cost_of_tensor_as_number(const conversion *rules, type_kind wanted,
+                                        const tffi_value *tensor) {
+    bridge_traits traits;
+    if (!rules->dear || !traits_of(rules->job, tensor, &traits) || !traits.zero_rank ||
+        traits.requires_grad)
+        return COST_NEVER;
+    dtype_family family = dtypes_get(traits.dtype)->family;
+    dtype_family widest = wanted == TYPE_INT     ? DTYPE_UNSIGNED
+                          : wanted == TYPE_FLOAT ? DTYPE_FLOATING
+                                                 : DTYPE_COMPLEX;
+    return family <= widest && (family != DTYPE_BOOL || wanted == TYPE_SCALAR) ? COST_DEAR
+                                                                               : COST_NEVER;
+}
+
+static int32_t cost_of_number(const conversion *rules, const schema_type *type,
+                              const tffi_value *value) {
+    if (value->kind == TFFI_TENSOR)
+        return cost_of_tensor_as_number(rules, type->kind, value);
+    if (type->kind != TYPE_INT)
+        return cheap_if(value->kind >= TFFI_INT && value->kind <= TFFI_FLOAT);
+    if (value->kind == TFFI_STRING)
+        return cheap_if(type->enum_names);
+    return value->kind == TFFI_INT
+               ? 0
+               : cheap_if(is_whole(value) && job_settings(rules->job)->whole_floats);
+}
+
+static int32_t cost_of_items(const conversion *rules, const schema_type *type,
+                             const tffi_value *value, int64_t first, int64_t step) {
+    conversion inner = {rules->job, rules->dear, false};
+    int32_t dearest = 0;
+    for (int64_t i = first; i < value->count && dearest < COST_NEVER; i += step) {
+        const tffi_value *item = &value->items[i];
+        int32_t cost = type->exact >> item->kind & 1 ? 0 : convert_cost(&inner, type, item);
+        dearest = cost > dearest ? cost : dearest;
+    }
+    return dearest;
+}
+
+static int32_t cost_of_list(const conversion *rules, const schema_type *type,
+                            const tffi_value *value) {
+    if (value->kind == TFFI_LIST)
+        return cost_of_items(rules, type->item, value, 0, 1);
+    if (type->item->kind != TYPE_INT || value->kind == TFFI_NONE)
+        return COST_NEVER;
+    int32_t cost = cost_of_number(rules, type->item, value);
+    return cost > COST_CHEAP ? cost : COST_CHEAP;
+}
+
+/* A list whose items all have names is a dict with those keys. */
+static int32_t cost_of_dict(const conversion *rules, const schema_type *type,
+                            const tffi_value *value) {
+    if (value->kind == TFFI_DICT) {
+        int32_t keys = cost_of_items(rules, type->key, value, 0, 2);
+        int32_t items = cost_of_items(rules, type->item, value, 1, 2);
+        return keys > items ? keys : items;
+    }
+    if (value->kind != TFFI_LIST || (type->key->kind != TYPE_STRING && type->key->kind != TYPE_ANY))
+        return COST_NEVER;
+    for (int64_t i = 0; i < value->count; i++)
+        if (!value->items[i].name)
+            return COST_NEVER;
+    int32_t cost = cost_of_items(rules, type->item, value, 0, 1);
+    return cost > COST_CHEAP ? cost : COST_CHEAP;
+}
+
+/* Every class of TorchScript's, whose names have dots, is an Object here: libtorch checks which. */
+static int32_t cost_of_object(tffi_job *job, const schema_type *type, const tffi_value *value) {
+    const tffi_class *given = value->kind == TFFI_OBJECT ? objects_class(job, value) : NULL;
+    const char *wanted = strchr(type->name, '.') ? "Object" : type->name;
+    return given && strcmp(given->name, wanted) == 0 ? 0 : COST_NEVER;
+}
+
+int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value) {
+    if (type->exact >> value->kind & 1)
+        return 0;
+    uint32_t kind = schema_value_kind(type);
+    switch (type->kind) {
+    case TYPE_ANY:
+        return 0;
+    case TYPE_TENSOR:
+        return rules->dear && rules->wraps_numbers && is_number(value) ? COST_DEAR : COST_NEVER;
+    case TYPE_INT:
+    case TYPE_FLOAT:
+    case TYPE_COMPLEX:
+    case TYPE_SCALAR:
+        return cost_of_number(rules, type, value);
+    case TYPE_STRING:
+    case TYPE_BYTES:
+        return value->kind == kind ? 0 : COST_NEVER;
+    case TYPE_DTYPE:
+    case TYPE_DEVICE:
+    case TYPE_LAYOUT:
+    case TYPE_MEMORY_FORMAT:
+        return value->kind == kind
+                   ? 0
+                   : cheap_if(value->kind == TFFI_STRING && value->count > 0 &&
+                              codes_find(kind, value->text, (size_t)value->count) >= 0);
+    case TYPE_OBJECT:
+        return cost_of_object(rules->job, type, value);
+    case TYPE_LIST:
+        return cost_of_list(rules, type, value);
+    case TYPE_DICT:
+        return cost_of_dict(rules, type, value);
+    default:
+        return COST_NEVER;
+    }
+}
+
+/* ---- Conversions --------------------------------------------------------------------------- */
+
+typedef struct target {
+    tffi_job *job;
+    const char *op, *parameter;
+} target;
+
+static tffi_value refuse(const target *to, const char *requirement) {
+    return job_fail(to->job, TFFI_ERROR_VALUE, "%s: argument '%s' must %s", to->op, to->parameter,
+                    requirement);
+}
+
+static tffi_value to_enum(const target *to, const char *const *names, tffi_value value) {
+    int64_t code = value.kind != TFFI_STRING ? value.integer
+                   : value.count > 0         ? text_find(value.text, (size_t)value.count, names)
+                                             : -1;
+    for (int64_t i = 0; names[i]; i++)
+        if (i == code)
+            return tffi_int(code);
+    const char *choices = "be";
+    for (int i = 0; names[i]; i++)
+        choices = job_format(to->job, "%s%s \"%s\" (%d)", choices,
+                             i == 0         ? ""
+                             : names[i + 1] ? ","
+                                            : " or",
+                             names[i], i)
+                      .text;
+    return refuse(to, choices);
+}
+
+static tffi_value to_number(const target *to, const schema_type *type, tffi_value value) {
+    if (value.kind == TFFI_TENSOR)
+        value = TFFI_CALL(to->job, "item", value);
+    if (type->kind == TYPE_INT) {
+        if (value.kind == TFFI_FLOAT)
+            value = tffi_int((int64_t)value.real);
+        if (value.kind == TFFI_UINT)
+            return refuse(to, "fit in 64 bits with a sign");
+        return type->enum_names ? to_enum(to, type->enum_names, value) : tffi_int(value.integer);
+    }
+    if (type->kind == TYPE_SCALAR || value.kind == TFFI_COMPLEX)
+        return value;
+    value = tffi_float(value.kind == TFFI_FLOAT  ? value.real
+                       : value.kind == TFFI_UINT ? (double)value.a
+                                                 : (double)value.integer);
+    value.kind = schema_value_kind(type);
+    return value;
+}
+
+static tffi_value to_code(const target *to, uint32_t kind, const tffi_value *value) {
+    int64_t code =
+        value->kind == kind ? value->integer : codes_find(kind, value->text, (size_t)value->count);
+    if (kind == TFFI_DTYPE && code >= bridge.dtype_count)
+        return refuse(to, job_format(to->job, "be a dtype that libtorch %s has, not %s",
+                                     bridge.libtorch_version, codes_name(kind, code))
+                              .text);
+    return tffi_tagged(kind, code);
+}
+
+/* Kernels get strings that end with a NUL, whatever the host gave. */
+static tffi_value to_string(tffi_job *job, const tffi_value *value) {
+    char *text = job_allocate(job, value->count + 1, 1);
+    if (text && value->count > 0)
+        memcpy(text, value->text, (size_t)value->count);
+    return tffi_span(TFFI_STRING, text, value->count);
+}
+
+static tffi_value convert(const target *to, const schema_type *type, const tffi_value *value);
+
+static tffi_value to_list(const target *to, const schema_type *type, const tffi_value *value) {
+    bool is_list = value->kind == TFFI_LIST;
+    int64_t count = is_list ? value->count : type->length > 0 ? type->length : 1, ready = 0;
+    if (type->item->kind == TYPE_BOOL && type->length > 0 && count != type->length)
+        return refuse(to,
+                      job_format(to->job, "have %d items, not %" PRId64, type->length, count).text);
+    while (is_list && ready < count && type->item->exact >> value->items[ready].kind & 1)
+        ready++;
+    if (is_list && ready == count)
+        return tffi_list(value->items, count);
+    tffi_value *items = job_allocate(to->job, count, sizeof *items);
+    for (int64_t i = 0; items && i < count; i++)
+        items[i] = is_list
+                       ? tffi_named(value->items[i].name, convert(to, type->item, &value->items[i]))
+                   : i > 0 ? items[0]
+                           : convert(to, type->item, value);
+    return tffi_list(items, count);
+}
+
+static tffi_value to_dict(const target *to, const schema_type *type, const tffi_value *value) {
+    bool is_dict = value->kind == TFFI_DICT;
+    int64_t count = is_dict ? value->count : 2 * value->count;
+    tffi_value *items = job_allocate(to->job, count, sizeof *items);
+    for (int64_t i = 0; items && i < count; i += 2) {
+        const tffi_value *item = &value->items[is_dict ? i + 1 : i / 2];
+        items[i] = is_dict ? convert(to, type->key, item - 1) : tffi_string(item->name);
+        items[i + 1] = convert(to, type->item, item);
+    }
+    return tffi_span(TFFI_DICT, items, count);
+}
+
+static tffi_value convert(const target *to, const schema_type *type, const tffi_value *value) {
+    tffi_value bare = {value->kind, value->flags & TFFI_TUPLE, .a = value->a, .b = value->b};
+    if (type->exact >> value->kind & 1)
+        return bare;
+    switch (type->kind) {
+    case TYPE_TENSOR:
+        return job_guard_kernel(to->job, bridge.wrap_number, value);
+    case TYPE_INT:
+    case TYPE_FLOAT:
+    case TYPE_COMPLEX:
+    case TYPE_SCALAR:
+        return to_number(to, type, bare);
+    case TYPE_STRING:
+        return to_string(to->job, value);
+    case TYPE_DTYPE:
+    case TYPE_DEVICE:
+    case TYPE_LAYOUT:
+    case TYPE_MEMORY_FORMAT:
+        return to_code(to, schema_value_kind(type), value);
+    case TYPE_LIST:
+        return to_list(to, type, value);
+    case TYPE_DICT:
+        return to_dict(to, type, value);
+    default:
+        return bare;
+    }
+}
+
+tffi_value convert_argument(tffi_job *job, const schema *signature, const schema_field *parameter,
+                            const tffi_value *value) {
+    const target to = {job, signature->name, parameter->name};
+    return convert(&to, &parameter->type, value);
+}
+
+void convert_whole_scalars(tffi_job *job, const schema *signature, tffi_value *matched) {
+    const tffi_value *tensor = NULL;
+    bool any_whole = false;
+    for (int32_t i = signature->parameter_count; i-- > 0;) {
+        tensor = matched[i].kind == TFFI_TENSOR ? &matched[i] : tensor;
+        any_whole |= signature->parameters[i].type.kind == TYPE_SCALAR && is_whole(&matched[i]);
+    }
+    bridge_traits traits;
+    if (!any_whole || !tensor || !traits_of(job, tensor, &traits) ||
+        dtypes_get(traits.dtype)->family > DTYPE_UNSIGNED)
+        return;
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        if (signature->parameters[i].type.kind == TYPE_SCALAR && is_whole(&matched[i]))
+            matched[i] = tffi_int((int64_t)matched[i].real);
+}

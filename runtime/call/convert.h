@@ -1,0 +1,24 @@
+/* What it costs to use a value as a type, and the conversion itself. */
+#ifndef CONVERT_H
+#define CONVERT_H
+
+#include "call/match.h"
+
+enum { COST_CHEAP = 1, COST_SIZES = 2, COST_DEAR = 16 };
+
+typedef struct conversion {
+    tffi_job *job;
+    bool dear;          /* the conversions that cost COST_DEAR are allowed */
+    bool wraps_numbers; /* a number may stand for a tensor */
+} conversion;
+
+int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
+
+/* Converts a value whose cost was finite, to the declared kind. */
+tffi_value convert_argument(tffi_job *job, const schema *signature, const schema_field *parameter,
+                            const tffi_value *value);
+
+/* For TFFI_WHOLE_FLOATS: beside an integer tensor, makes each whole Scalar an int. */
+void convert_whole_scalars(tffi_job *job, const schema *signature, tffi_value *matched);
+
+#endif

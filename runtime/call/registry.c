@@ -1,0 +1,280 @@
+/* The registry. Adding is in two steps, so that a failure adds nothing: overloads are first built
+ * into a batch, and then published, which can't fail. */
+#include "call/registry.h"
+
+#include "call/mismatch.h"
+#include "core/table.h"
+#include "core/values.h"
+#include "text.h"
+
+#define ATEN "aten::"
+
+/* Under LOCK_REGISTRY. Names are stored without "aten::". */
+static table names;
+static arena memory;
+static overload *_Atomic first_registered, *last_registered;
+
+/* The linker's bounds for the section that BUILTIN_OPS fills. */
+extern const tffi_op_def *const builtin_ops_start[] __asm__("__start_builtin_ops");
+extern const tffi_op_def *const builtin_ops_end[] __asm__("__stop_builtin_ops");
+
+/* An overload that waits to be published, with the name that it will need if it is the first. */
+typedef struct pending {
+    overload overload;
+    tffi_op op;
+    struct pending *next;
+} pending;
+
+typedef struct batch {
+    pending *first, *last;
+    size_t count;
+} batch;
+
+static const char *key_of(const char *name) {
+    return *name == 'a' && text_starts(name, ATEN) ? name + strlen(ATEN) : name;
+}
+
+void *registry_allocate(tffi_job *job, size_t size) {
+    void *allocated = arena_allocate(&memory, size);
+    if (!allocated)
+        job_out_of_memory(job);
+    return allocated;
+}
+
+/* ---- Building ------------------------------------------------------------------------------ */
+
+/* PyTorch lets a number stand for a tensor in these, and in their in-place forms. */
+static bool wraps_numbers(const char *name) {
+    static const char *const family[] = {"add", "sub",    "subtract",    "mul",          "multiply",
+                                         "div", "divide", "true_divide", "floor_divide", NULL};
+    size_t length = strlen(name);
+    return text_find(name, length > 0 && name[length - 1] == '_' ? length - 1 : length, family) >=
+           0;
+}
+
+static const schema_type *innermost(const schema_type *type) {
+    return type->kind == TYPE_LIST ? innermost(type->item) : type;
+}
+
+static void analyse(overload *fresh) {
+    const schema *signature = &fresh->schema;
+    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        const schema_field *parameter = &signature->parameters[i];
+        fresh->positional_count += !parameter->keyword_only;
+        fresh->least_arguments += !parameter->has_default;
+        fresh->unsupported |= innermost(&parameter->type)->kind == TYPE_DIMNAME;
+        fresh->mutates |= parameter->mutated;
+        fresh->aliases |= parameter->alias != NULL;
+    }
+    fresh->self = schema_find(signature, "self");
+    fresh->wraps_numbers = wraps_numbers(key_of(signature->name));
+
+    int32_t last = fresh->positional_count - 1;
+    const schema_type *type = last == (fresh->self == 0) ? &signature->parameters[last].type : NULL;
+    fresh->sizes = type && type->kind == TYPE_LIST && type->item->kind == TYPE_INT ? last : -1;
+}
+
+static overload *build(tffi_job *job, batch *added, const schema *signature) {
+    const char *key = key_of(signature->name);
+    const char *suffix = *signature->overload_name ? signature->overload_name : "default";
+    pending *fresh = registry_allocate(job, sizeof *fresh);
+    char *full_key = registry_allocate(job, strlen(key) + strlen(suffix) + 2);
+    if (!fresh || !full_key)
+        return NULL;
+    stpcpy(stpcpy(stpcpy(full_key, key), "."), suffix);
+    fresh->op.name = key;
+    fresh->overload.itself = (tffi_op){full_key, &fresh->overload, true};
+    fresh->overload.schema = *signature;
+    fresh->overload.function = true;
+    fresh->overload.module = "";
+    analyse(&fresh->overload);
+    *(added->last ? &added->last->next : &added->first) = fresh;
+    added->last = fresh;
+    added->count++;
+    return &fresh->overload;
+}
+
+static overload *parse_and_build(tffi_job *job, batch *added, const char *text) {
+    schema signature;
+    schema_error error;
+    if (schema_parse(&memory, text, &signature, &error))
+        return build(job, added, &signature);
+    job_fail(job, error.out_of_memory ? TFFI_ERROR_MEMORY : TFFI_ERROR_PLUGIN,
+             "%s, at character %zu of the schema %s", error.reason, error.offset + 1, text);
+    return NULL;
+}
+
+static void build_table(tffi_job *job, batch *added, const tffi_op_def *defs, bool throws) {
+    for (const tffi_op_def *def = defs; def->schema && !job->status; def++) {
+        overload *fresh = parse_and_build(job, added, def->schema);
+        if (!fresh)
+            return;
+        if (!def->kernel)
+            job_fail(job, TFFI_ERROR_PLUGIN, "%s has no kernel", def->schema);
+        fresh->def = def;
+        fresh->throws = throws;
+        fresh->method = def->flags & TFFI_OP_METHOD;
+    }
+}
+
+/* A public op that takes tensor options makes a new tensor, except for `to`. */
+static bool is_factory(const schema *signature) {
+    int32_t option = schema_find(signature, "pin_memory");
+    const char *name = key_of(signature->name);
+    return option >= 0 && signature->parameters[option].keyword_only && *name != '_' &&
+           strcmp(name, "to") != 0 && signature->result_count == 1;
+}
+
+static void build_factory(tffi_job *job, batch *added, overload *plain) {
+    const schema *base = &plain->schema;
+    const char *open = strchr(base->text, '('), *close = strstr(base->text, ") ->");
+    if (!close)
+        return;
+    int64_t mark = job_mark(job);
+    tffi_value text = job_format(job, "%s.%s%srequires_grad%.*s, bool requires_grad%s", base->name,
+                                 base->overload_name, *base->overload_name ? "_" : "",
+                                 (int)(close - open), open, close);
+    overload *fresh = parse_and_build(job, added, text.text);
+    job_rewind(job, mark);
+    if (fresh) {
+        fresh->factory = plain;
+        fresh->function = plain->function;
+        fresh->method = plain->method;
+        fresh->module = plain->module;
+    }
+}
+
+static void build_declared(tffi_job *job, batch *added, const declarations *declared) {
+    for (const declaration *entry = declared->first; entry && !job->status; entry = entry->next) {
+        overload *fresh = build(job, added, &entry->schema);
+        if (!fresh)
+            return;
+        fresh->declared = true;
+        fresh->function = entry->function;
+        fresh->method = entry->method;
+        fresh->module = entry->module;
+    }
+    for (pending *at = added->first; at && at->overload.declared && !job->status; at = at->next)
+        if (is_factory(&at->overload.schema))
+            build_factory(job, added, &at->overload);
+}
+
+/* ---- Publishing ---------------------------------------------------------------------------- */
+
+static void refuse_duplicates(tffi_job *job, const batch *added, int32_t status) {
+    arena scratch = {0};
+    table seen = {0};
+    if (!table_reserve(&seen, &scratch, added->count))
+        job_out_of_memory(job);
+    for (pending *at = added->first; at && !job->status; at = at->next) {
+        const char *key = at->overload.itself.name;
+        if (table_find(&names, key) || table_find(&seen, key))
+            job_fail(job, status, "%s is defined twice",
+                     registry_full_name(job, &at->overload).text);
+        else
+            table_add(&seen, key, at);
+    }
+    arena_free(&scratch);
+}
+
+static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplicates) {
+    if (!job->status)
+        refuse_duplicates(job, added, status_for_duplicates);
+    if (!job->status && !table_reserve(&names, &memory, 2 * added->count))
+        job_out_of_memory(job);
+    for (pending *at = added->first; at && !job->status; at = at->next) {
+        overload *fresh = &at->overload;
+        tffi_op *op = table_find(&names, at->op.name);
+        overload *_Atomic *link = op ? &op->first : &at->op.first;
+        while (*link)
+            link = &(*link)->next;
+        *link = fresh;
+        if (!op)
+            table_add(&names, at->op.name, &at->op);
+        table_add(&names, fresh->itself.name, &fresh->itself);
+        *(last_registered ? &last_registered->next_registered : &first_registered) = fresh;
+        last_registered = fresh;
+    }
+    return !job->status;
+}
+
+bool registry_start(tffi_job *job, const declarations *declared) {
+    batch added = {0};
+    lock_take(LOCK_REGISTRY);
+    build_declared(job, &added, declared);
+    for (const tffi_op_def *const *defs = builtin_ops_start; defs != builtin_ops_end; defs++)
+        build_table(job, &added, *defs, false);
+    for (int32_t i = 0; bridge.ops(i); i++)
+        build_table(job, &added, bridge.ops(i), true);
+    if (!publish(job, &added, TFFI_ERROR_STARTUP)) {
+        arena_free(&memory);
+        names = (table){0};
+    }
+    lock_give(LOCK_REGISTRY);
+    return !job->status;
+}
+
+bool registry_define(tffi_job *job, const tffi_op_def *defs) {
+    batch added = {0};
+    lock_take(LOCK_REGISTRY);
+    build_table(job, &added, defs, false);
+    publish(job, &added, TFFI_ERROR_PLUGIN);
+    lock_give(LOCK_REGISTRY);
+    return !job->status;
+}
+
+/* ---- The dispatcher's other ops ------------------------------------------------------------ */
+
+static bool is_new(const char *name, const char *overload_name) {
+    char key[VALUES_MAX_NAME];
+    snprintf(key, sizeof key, "%s.%s", name, *overload_name ? overload_name : "default");
+    return !registry_peek(key);
+}
+
+static void build_dispatched(tffi_job *job, const char *text) {
+    schema signature;
+    schema_error error;
+    /* A schema that doesn't parse, such as one with `...`, is of an op that only TorchScript calls.
+     */
+    if (schema_parse(&memory, text, &signature, &error))
+        build(job, job->data, &signature);
+    else if (error.out_of_memory)
+        job_out_of_memory(job);
+}
+
+bool registry_sync(tffi_job *job) {
+    batch added = {0};
+    void *data = job->data;
+    job->data = &added;
+    lock_take(LOCK_REGISTRY);
+    bridge.operator_each(job, is_new, build_dispatched);
+    publish(job, &added, TFFI_ERROR_PLUGIN);
+    lock_give(LOCK_REGISTRY);
+    job->data = data;
+    return !job->status;
+}
+
+/* ---- Finding ------------------------------------------------------------------------------- */
+
+const tffi_op *registry_peek(const char *name) { return table_find(&names, key_of(name)); }
+
+const tffi_op *registry_find(tffi_job *job, const char *name) {
+    const tffi_op *op = registry_peek(name);
+    if (LIKELY(op))
+        return op;
+    if (strnlen(name, VALUES_MAX_NAME + 1) > VALUES_MAX_NAME)
+        job_fail(job, TFFI_ERROR_LIMIT, "an op's name is longer than %d bytes", VALUES_MAX_NAME);
+    else if (registry_sync(job))
+        op = registry_peek(name);
+    if (!op && !job->status)
+        mismatch_unknown_op(job, name);
+    return op;
+}
+
+overload *registry_first(void) { return first_registered; }
+
+tffi_value registry_full_name(tffi_job *job, const overload *which) {
+    const schema *signature = &which->schema;
+    return job_format(job, "%s%s%s", signature->name, *signature->overload_name ? "." : "",
+                      signature->overload_name);
+}

@@ -1,0 +1,12 @@
+/* The libffi path: a call to an overload's typed entry point. */
+#ifndef TYPED_H
+#define TYPED_H
+
+#include "call/registry.h"
+
+/* Calls an overload that has a plan. Returns false, having called nothing, if an argument needs
+ * the boxed path. */
+bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched,
+                tffi_value *answer);
+
+#endif

@@ -1,0 +1,313 @@
+/* Jobs: a stack of entries to undo, a little scratch memory, and a sticky failure. */
+#include "core/job.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/notices.h"
+#include "core/values.h"
+
+/* Entries other than owned values. `data` is the slot, or the argument of the deleter in `b`. */
+enum { ENTRY_PIN = 100, ENTRY_DEFERRED };
+
+/* ---- Failure ------------------------------------------------------------------------------- */
+
+tffi_value job_out_of_memory(tffi_job *job) {
+    if (!job->status) {
+        job->status = TFFI_ERROR_MEMORY;
+        job_frame(job)->message = tffi_string("out of memory");
+    }
+    return tffi_none();
+}
+
+static tffi_value format_text(tffi_job *job, const char *format, va_list values) {
+    char *text;
+    int length = vasprintf(&text, format, values);
+    if (length < 0)
+        return job_out_of_memory(job);
+    return (tffi_value){TFFI_STRING, TFFI_ALLOCATED, .text = text, .count = length};
+}
+
+tffi_value job_fail(tffi_job *job, int32_t status, const char *format, ...) {
+    if (job->status)
+        return tffi_none();
+    va_list values;
+    va_start(values, format);
+    tffi_value message = format_text(job, format, values);
+    va_end(values);
+    if (!job->status) {
+        job->status = tffi_status_name(status) && status ? status : TFFI_ERROR_RUNTIME;
+        job_frame(job)->message = message;
+    }
+    return tffi_none();
+}
+
+/* A string even on failure, so that it can go straight into another message. */
+static tffi_value keep_text(tffi_job *job, tffi_value text) {
+    text = job_keep(job, text);
+    return text.kind == TFFI_STRING ? text : tffi_string("");
+}
+
+tffi_value job_format(tffi_job *job, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    tffi_value text = job->status ? tffi_none() : format_text(job, format, values);
+    va_end(values);
+    return keep_text(job, text);
+}
+
+tffi_value job_recover(tffi_job *job) {
+    tffi_value message = job->status ? job_frame(job)->message : tffi_none();
+    job->status = TFFI_OK;
+    return keep_text(job, message);
+}
+
+/* ---- Entries ------------------------------------------------------------------------------- */
+
+static void undo(tffi_value *entry) {
+    if (entry->kind == ENTRY_PIN) {
+        handles_unpin((slot *)entry->data);
+    } else if (entry->kind == ENTRY_DEFERRED) {
+        tffi_deleter deleter;
+        memcpy(&deleter, &entry->b, sizeof deleter);
+        deleter((void *)entry->data);
+    } else if (entry->kind != TFFI_NONE) {
+        tffi_release(entry);
+    }
+}
+
+__attribute__((noinline)) static bool grow(frame *call) {
+    bool is_inline = call->entries == call->inline_entries;
+    size_t size = 4 * (size_t)call->entry_capacity * sizeof *call->entries;
+    tffi_value *grown = realloc(is_inline ? NULL : call->entries, size);
+    if (!grown) {
+        job_out_of_memory(&call->job);
+        return false;
+    }
+    if (is_inline)
+        memcpy(grown, call->inline_entries, sizeof call->inline_entries);
+    call->entries = grown;
+    call->entry_capacity *= 4;
+    return true;
+}
+
+bool job_reserve(tffi_job *job) {
+    frame *call = job_frame(job);
+    return !job->status && (call->entry_count < call->entry_capacity || grow(call));
+}
+
+/* Undoes the entry at once if the job has failed, or does now. */
+static inline bool record(tffi_job *job, tffi_value entry) {
+    frame *call = job_frame(job);
+    if (UNLIKELY(!job_reserve(job))) {
+        tffi_value unrecorded = entry;
+        undo(&unrecorded);
+        return false;
+    }
+    call->entries[call->entry_count++] = entry;
+    return true;
+}
+
+bool job_defer(tffi_job *job, tffi_deleter deleter, void *data) {
+    tffi_value entry = {ENTRY_DEFERRED, .data = data};
+    memcpy(&entry.b, &deleter, sizeof deleter);
+    return record(job, entry);
+}
+
+tffi_value job_keep(tffi_job *job, tffi_value owned) {
+    bool owns =
+        values_has_handle(&owned) ? !(owned.flags & TFFI_BORROWED) : owned.flags & TFFI_ALLOCATED;
+    if (owns ? !record(job, owned) : job->status)
+        return tffi_none();
+    owned.flags &= TFFI_TUPLE;
+    owned.name = NULL;
+    return owned;
+}
+
+tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
+    if (status) {
+        bool said = result->kind == TFFI_STRING;
+        job_fail(job, status, "%.*s", said ? (int)result->count : INT_MAX,
+                 said ? result->text : "a function failed and gave no message");
+        tffi_release(result);
+        return tffi_none();
+    }
+    /* The list may be moved out as the job's answer, where nothing in it can be borrowed. */
+    for (int64_t i = 0; result->kind == TFFI_LIST && i < result->count; i++) {
+        tffi_value *item = &result->items[i];
+        if (item->flags & TFFI_BORROWED)
+            *item = tffi_named(item->name, values_copy(job, item));
+    }
+    return job_keep(job, *result);
+}
+
+tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
+    if (tensor == bridge.undefined_tensor)
+        return tffi_none();
+    uint64_t handle = handles_new(TFFI_TENSOR, tensor, bridge.tensor_bytes(tensor, source));
+    if (UNLIKELY(!handle))
+        return job_out_of_memory(job);
+    tffi_value value = {TFFI_TENSOR, .handle = handle};
+    return record(job, value) ? value : tffi_none();
+}
+
+slot *job_pin(tffi_job *job, const tffi_value *value, uint32_t kind) {
+    slot *pinned = LIKELY(value->kind == kind) ? handles_pin(value->handle) : NULL;
+    if (LIKELY(pinned && record(job, (tffi_value){ENTRY_PIN, .data = pinned}) &&
+               pinned->kind == kind))
+        return pinned;
+    if (value->kind != kind)
+        job_fail(job, TFFI_ERROR_TYPE, "expected a %s, but got a %s", values_kind_name(kind),
+                 values_kind_name(value->kind));
+    else
+        job_fail(job, TFFI_ERROR_STALE_HANDLE,
+                 "stale %s handle: it was released, its scope has closed, or it never existed",
+                 values_kind_name(kind));
+    return NULL;
+}
+
+void *job_allocate(tffi_job *job, int64_t count, int64_t item_size) {
+    frame *call = job_frame(job);
+    int64_t size = 0;
+    if (UNLIKELY(count < 0 || item_size < 0 || __builtin_mul_overflow(count, item_size, &size)))
+        job_out_of_memory(job);
+    if (UNLIKELY(job->status))
+        return NULL;
+    if (size <= JOB_SCRATCH_SIZE - call->scratch_used) {
+        char *memory = call->scratch + call->scratch_used;
+        call->scratch_used += (int32_t)(size + 15) & -16;
+        return memset(memory, 0, (size_t)size);
+    }
+    void *memory = calloc(1, (size_t)size);
+    if (!memory)
+        job_out_of_memory(job);
+    return memory && job_defer(job, free, memory) ? memory : NULL;
+}
+
+/* A mark holds both heights: the entries', and the scratch memory's. */
+enum { MARK_STEP = 2 * JOB_SCRATCH_SIZE };
+
+int64_t job_mark(tffi_job *job) {
+    return job_frame(job)->entry_count * MARK_STEP + job_frame(job)->scratch_used;
+}
+
+void job_rewind(tffi_job *job, int64_t mark) {
+    frame *call = job_frame(job);
+    while (call->entry_count > mark / MARK_STEP)
+        undo(&call->entries[--call->entry_count]);
+    call->scratch_used = (int32_t)(mark % MARK_STEP);
+}
+
+/* ---- Start and end ------------------------------------------------------------------------- */
+
+tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result) {
+    call->job = (tffi_job){.api = &job_api};
+    call->thread = thread_self();
+    call->caller = cx ? cx : &call->thread->null_context;
+    call->may_retry = call->has_context = false;
+    call->scratch_used = 0;
+    call->entry_count = 0;
+    call->entry_capacity = JOB_INLINE_ENTRIES;
+    call->entries = call->inline_entries;
+    job_given(&call->job, result, "result");
+    return &call->job;
+}
+
+tffi_value job_export(tffi_job *job, const tffi_value *answer) {
+    frame *call = job_frame(job);
+    if (job->status || answer->kind == TFFI_NONE)
+        return tffi_none();
+    /* What the job owns whole can be moved. An answer is nearly always among the last entries. */
+    for (int64_t i = call->entry_count; i-- > 0 && i >= call->entry_count - JOB_INLINE_ENTRIES;) {
+        tffi_value *entry = &call->entries[i];
+        if (entry->kind == answer->kind && entry->a == answer->a && entry->b == answer->b) {
+            entry->kind = TFFI_NONE;
+            uint32_t flags = (entry->flags & TFFI_ALLOCATED) | (answer->flags & TFFI_TUPLE);
+            return (tffi_value){answer->kind, flags, .a = answer->a, .b = answer->b};
+        }
+    }
+    return values_copy(job, answer);
+}
+
+int32_t job_finish(tffi_job *job, tffi_value *owned, tffi_value *result) {
+    frame *call = job_frame(job);
+    if (call->caller->scopes.depth > 0 && !scopes_gather(&call->caller->scopes, owned))
+        job_out_of_memory(job);
+    job_rewind(job, 0);
+    if (call->entries != call->inline_entries)
+        free(call->entries);
+    if (UNLIKELY(job->status)) {
+        tffi_release(owned);
+        *owned = call->message;
+        if (job->status == TFFI_ERROR_MEMORY && call->may_retry)
+            owned->flags |= TFFI_RETRY;
+    }
+    if (UNLIKELY(!result)) {
+        tffi_release(owned);
+        return job->status;
+    }
+    *result = (tffi_value){owned->kind, owned->flags | notices_for(call->caller), .a = owned->a,
+                           .b = owned->b};
+    return job->status;
+}
+
+int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result) {
+    tffi_value owned = job_export(job, &answer);
+    return job_finish(job, &owned, result);
+}
+
+tffi_context *job_context(tffi_job *job) {
+    frame *call = job_frame(job);
+    if (!call->has_context)
+        context_init_for_kernel(&call->context, call->caller);
+    call->has_context = true;
+    return &call->context;
+}
+
+int32_t job_run(tffi_kernel kernel, void *data, tffi_value *result) {
+    thread *self = thread_self();
+    tffi_context cx;
+    context_init_for_kernel(&cx, self->caller ? self->caller : &self->null_context);
+    context_set_modes(&cx, bridge.thread_modes());
+    tffi_context_set_lock(&cx, NULL, NULL); /* the call that led here has left it, or needn't */
+    frame call;
+    tffi_job *job = job_open(&call, &cx, result);
+    job->data = data;
+    return job_close(job, kernel(job, NULL), result);
+}
+
+/* ---- Entering libtorch --------------------------------------------------------------------- */
+
+void job_guard(tffi_job *job, bridge_skip skip, void (*body)(void *), void *data) {
+    frame *call = job_frame(job);
+    thread *self = call->thread;
+    bridge_modes modes = call->caller->settings.modes;
+    if (UNLIKELY(self->thread_count_epoch !=
+                 atomic_load_explicit(&thread_count_epoch, memory_order_relaxed)))
+        bridge.guard(job, modes, SKIP_NOTHING, thread_follow_count, self);
+    if (UNLIKELY(job->status))
+        return;
+    const tffi_context *outer = self->caller;
+    self->caller = call->caller;
+    bridge.guard(job, modes, skip, body, data);
+    self->caller = outer;
+}
+
+typedef struct kernel_call {
+    tffi_job *job;
+    tffi_kernel kernel;
+    const tffi_value *args;
+    tffi_value answer;
+} kernel_call;
+
+static void call_kernel(void *data) {
+    kernel_call *call = data;
+    call->answer = call->kernel(call->job, call->args);
+}
+
+tffi_value job_guard_kernel(tffi_job *job, tffi_kernel kernel, const tffi_value *args) {
+    kernel_call call = {job, kernel, args, tffi_none()};
+    job_guard(job, SKIP_NOTHING, call_kernel, &call);
+    return call.answer;
+}

@@ -1,0 +1,43 @@
+/* What the runtime has to tell a host's garbage collector: when to collect, and what to unroot. */
+#ifndef NOTICES_H
+#define NOTICES_H
+
+#include "core/context.h"
+
+/* A smaller tensor weighs about as much as the host's own object for it, which the host counts. */
+enum { NOTICES_SMALLEST_COUNTED = 1024 };
+
+/* TFFI_COLLECT and TFFI_DRAIN, as they stand for the process. */
+extern atomic_uint notices_raised;
+
+static inline uint32_t notices_for(const tffi_context *cx) {
+    uint32_t flags = atomic_load_explicit(&notices_raised, memory_order_relaxed);
+    if (!cx->settings.queue_deleters)
+        flags &= ~(uint32_t)TFFI_DRAIN;
+    return cx->root->warnings.kind == TFFI_NONE ? flags : flags | TFFI_WARNED;
+}
+
+void notices_count_bytes(int64_t change);
+int64_t notices_live_bytes(void);
+
+/* Lowers TFFI_COLLECT. True if the collection freed under half of what had built up. */
+bool notices_collected(void);
+
+/* A host's deleter on its way through libtorch. It stays silent until it is armed, so a call that
+ * fails leaves the host's data with the host. */
+typedef struct ticket {
+    tffi_deleter deleter;
+    void *data;
+    bool armed, queued;
+    struct ticket *next;
+} ticket;
+
+/* Null if memory runs out. */
+ticket *notices_new_ticket(const tffi_context *cx, tffi_deleter deleter, void *data);
+
+/* A tffi_deleter for a ticket: runs or queues the host's, and frees the ticket. */
+void notices_redeem(void *data);
+
+void notices_drain(void);
+
+#endif

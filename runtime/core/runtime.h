@@ -1,0 +1,41 @@
+/* The state of the process: whether the runtime has started, on what, and its locks. */
+#ifndef RUNTIME_H
+#define RUNTIME_H
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "bridge/bridge.h"
+
+/* Marks the definition of a function of the ABI. Nothing else is exported. */
+#define EXPORT __attribute__((visibility("default")))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+typedef struct runtime_paths {
+    char home[PATH_MAX]; /* the folder "torchffi" beside libtorchffi.so */
+    char bridge[PATH_MAX], libtorch[PATH_MAX], declarations[PATH_MAX];
+} runtime_paths;
+
+/* These three are fixed once the runtime has started. */
+extern bridge_table bridge;
+extern runtime_paths paths;
+extern atomic_bool runtime_started;
+
+/* Starts the runtime, or fails the job. */
+bool runtime_start(tffi_job *job, const tffi_options *options);
+
+static inline bool runtime_ready(tffi_job *job) {
+    return LIKELY(atomic_load_explicit(&runtime_started, memory_order_acquire)) ||
+           runtime_start(job, NULL);
+}
+
+/* Every lock of the core, in the order in which they may nest. All are taken around a fork, so
+ * that the child finds none held. */
+typedef enum lock { LOCK_START, LOCK_REGISTRY, LOCK_NAMES, LOCK_HANDLES, LOCK_COUNT } lock;
+
+void lock_take(lock which);
+void lock_give(lock which);
+
+#endif

@@ -1,0 +1,241 @@
+/* Tensors on host memory. A copy is a short-lived wrap and libtorch's own copy_, which handles
+ * every order, dtype and device. */
+#include "core/tensors.h"
+
+#include <inttypes.h>
+
+#include "codes.h"
+#include "core/notices.h"
+#include "dtypes.h"
+
+static const dtype *plain_dtype(tffi_job *job, int32_t code) {
+    const dtype *type = dtypes_get(code);
+    if (!type || code >= bridge.dtype_count)
+        job_fail(job, TFFI_ERROR_VALUE, "%d is not the code of a dtype in this libtorch", code);
+    else if (type->family == DTYPE_QUANTIZED)
+        job_fail(job, TFFI_ERROR_TYPE,
+                 "%s elements mean nothing without their scale: use "
+                 "dequantize or int_repr",
+                 type->name);
+    return job->status ? NULL : type;
+}
+
+/* The bytes from the first element to the last, or -1 if they are too many to count. */
+static int64_t extent_of(const tffi_array *array) {
+    int64_t count = 1, reach = 0;
+    bool overflows = false;
+    for (int32_t i = 0; i < array->rank; i++) {
+        if (array->shape[i] == 0)
+            return 0;
+        int64_t step = 0;
+        overflows |= __builtin_mul_overflow(count, array->shape[i], &count);
+        if (array->strides)
+            overflows |= __builtin_mul_overflow(array->shape[i] - 1, array->strides[i], &step);
+        overflows |= step < 0 ? __builtin_sub_overflow(reach, step, &reach)
+                              : __builtin_add_overflow(reach, step, &reach);
+    }
+    overflows |= __builtin_add_overflow(reach, array->strides ? 1 : count, &reach) ||
+                 __builtin_mul_overflow(reach, dtypes_get(array->dtype)->size, &reach);
+    return overflows ? -1 : reach;
+}
+
+bool tensors_check(tffi_job *job, const tffi_array *array) {
+    if (!job_given(job, array, "array") || !runtime_ready(job))
+        return false;
+    if (array->size < offsetof(tffi_array, layout))
+        job_fail(job, TFFI_ERROR_USAGE, "the array's `size` must be sizeof(tffi_array)");
+    else if (array->rank < 0 || array->rank > TENSORS_MAX_RANK)
+        job_fail(job, TFFI_ERROR_LIMIT, "an array has 0 to %d dimensions, not %d", TENSORS_MAX_RANK,
+                 array->rank);
+    else if (!codes_name(TFFI_DEVICE, array->device))
+        job_fail(job, TFFI_ERROR_VALUE, "%d is not the code of a device", array->device);
+    if (job->status || !plain_dtype(job, array->dtype) ||
+        (array->rank > 0 && !job_given(job, array->shape, "shape")))
+        return false;
+    for (int32_t i = 0; i < array->rank; i++)
+        if (array->shape[i] < 0)
+            job_fail(job, TFFI_ERROR_VALUE, "the array has a negative size, %" PRId64,
+                     array->shape[i]);
+    int64_t extent = job->status ? 0 : extent_of(array);
+    if (extent < 0)
+        job_fail(job, TFFI_ERROR_LIMIT, "the array spans more bytes than there are addresses");
+    return extent > 0 ? job_given(job, array->data, "data") : !job->status;
+}
+
+static bool is_aligned(const tffi_array *array) {
+    const dtype *type = dtypes_get(array->dtype);
+    return (uintptr_t)array->data % (uintptr_t)type->size == 0;
+}
+
+bool tensors_can_wrap(const tffi_array *array) {
+    for (int32_t i = 0; array->strides && i < array->rank; i++)
+        if (array->strides[i] < 0)
+            return false;
+    return is_aligned(array);
+}
+
+/* ---- Wrapping ------------------------------------------------------------------------------ */
+
+typedef struct wrapping {
+    const tffi_array *array;
+    tffi_deleter deleter;
+    void *owner, *tensor;
+    bool entered;
+} wrapping;
+
+static void wrap_in_libtorch(void *data) {
+    wrapping *call = data;
+    call->entered = true;
+    call->tensor = bridge.tensor_wrap(call->array, call->deleter, call->owner);
+}
+
+/* The deleter runs whether this works or not. */
+static tffi_value wrap(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
+    wrapping call = {.array = array, .deleter = deleter, .owner = owner};
+    job_guard(job, SKIP_AUTOGRAD_AND_VIEWS, wrap_in_libtorch, &call);
+    if (!call.entered)
+        deleter(owner);
+    return call.tensor ? job_adopt(job, call.tensor, NULL) : tffi_none();
+}
+
+static void keep_memory(void *owner) { (void)owner; }
+
+static tffi_value borrow(tffi_job *job, const tffi_array *array) {
+    return wrap(job, array, keep_memory, NULL);
+}
+
+EXPORT int32_t tffi_tensor_wrap(tffi_context *cx, const tffi_array *array, tffi_deleter deleter,
+                                void *owner, tffi_value *result) {
+    frame call;
+    tffi_job *job = job_open(&call, cx, result);
+    if (tensors_check(job, array) && !tensors_can_wrap(array))
+        job_fail(job, TFFI_ERROR_VALUE, "a tensor can't share memory that %s: copy it",
+                 is_aligned(array) ? "has negative strides" : "isn't aligned for its dtype");
+    ticket *receipt = job->status ? NULL : notices_new_ticket(call.caller, deleter, owner);
+    if (!receipt)
+        return job_close(job, job_out_of_memory(job), result);
+    if (job_close(job, wrap(job, array, notices_redeem, receipt), result) == TFFI_OK)
+        receipt->armed = true;
+    return job->status;
+}
+
+/* ---- Copying in ---------------------------------------------------------------------------- */
+
+static void align(tffi_job *job, tffi_array *array) {
+    int64_t extent = extent_of(array);
+    void *aligned = job_allocate(job, extent, 1);
+    array->data = aligned ? memcpy(aligned, array->data, (size_t)extent) : NULL;
+}
+
+tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type) {
+    if (!tensors_check(job, array) || (type != -1 && !plain_dtype(job, type)))
+        return tffi_none();
+    /* A dimension with a negative stride is read from its far end, and flipped afterwards. */
+    tffi_array forward = {0};
+    memcpy(&forward, array, offsetof(tffi_array, layout));
+    int64_t strides[TENSORS_MAX_RANK], flip_count = 0;
+    tffi_value shape[TENSORS_MAX_RANK], flips[TENSORS_MAX_RANK];
+    if (!array->strides || extent_of(array) == 0)
+        forward.strides = NULL;
+    for (int32_t i = 0; i < array->rank; i++) {
+        shape[i] = tffi_int(array->shape[i]);
+        if (!forward.strides)
+            continue;
+        forward.strides = strides;
+        strides[i] = array->shape[i] == 1 ? 0 : array->strides[i];
+        if (strides[i] < 0) {
+            int64_t offset = (array->shape[i] - 1) * strides[i] * dtypes_get(array->dtype)->size;
+            forward.data = (char *)forward.data + offset;
+            strides[i] = -strides[i];
+            flips[flip_count++] = tffi_int(i);
+        }
+    }
+    if (!is_aligned(&forward))
+        align(job, &forward);
+    tffi_value source = borrow(job, &forward);
+    if (flip_count > 0)
+        source = TFFI_CALL(job, "flip", source, tffi_list(flips, flip_count));
+    tffi_value copy = TFFI_CALL(job, "empty.memory_format", tffi_list(shape, array->rank),
+                                tffi_named("dtype", tffi_dtype(type == -1 ? array->dtype : type)),
+                                tffi_named("device", tffi_tagged(TFFI_DEVICE, array->device)));
+    TFFI_CALL(job, "copy_", copy, source);
+    return copy;
+}
+
+EXPORT int32_t tffi_tensor_copy_in(tffi_context *cx, const tffi_array *array, int32_t type,
+                                   tffi_value *result) {
+    frame call;
+    tffi_job *job = job_open(&call, cx, result);
+    call.may_retry = true;
+    return job_close(job, tensors_copy_in(job, array, type), result);
+}
+
+/* ---- Describing and copying out ------------------------------------------------------------ */
+
+tffi_array tensors_describe(tffi_job *job, tffi_value tensor) {
+    tffi_array array = {.size = sizeof array};
+    const slot *pinned = job_pin(job, &tensor, TFFI_TENSOR);
+    if (pinned)
+        bridge.tensor_describe(job, pinned->pointer, &array);
+    return job->status ? (tffi_array){0} : array;
+}
+
+EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array,
+                                    tffi_value *result) {
+    frame call;
+    tffi_job *job = job_open(&call, NULL, result);
+    if (job_given(job, tensor, "tensor") && job_given(job, array, "array")) {
+        if (array->size < sizeof *array)
+            job_fail(job, TFFI_ERROR_USAGE, "the array's `size` must be sizeof(tffi_array)");
+        else
+            *array = tensors_describe(job, *tensor);
+    }
+    return job_close(job, tffi_none(), result);
+}
+
+void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t order, void *buffer,
+                      int64_t size) {
+    tffi_array source = tensors_describe(job, tensor), target = source;
+    target.dtype = type == -1 ? source.dtype : type;
+    target.device = DEVICE_CPU;
+    target.strides = NULL;
+    target.data = buffer;
+    if (order != TFFI_ROW_MAJOR && order != TFFI_COLUMN_MAJOR)
+        job_fail(job, TFFI_ERROR_USAGE, "%d is not an order", order);
+    if (job->status || !tensors_check(job, &target))
+        return;
+    if (size != extent_of(&target))
+        job_fail(job, TFFI_ERROR_VALUE,
+                 "the buffer has %" PRId64 " bytes, but the elements take %" PRId64, size,
+                 extent_of(&target));
+    if (job->status || size == 0)
+        return;
+
+    int64_t strides[TENSORS_MAX_RANK];
+    if (order == TFFI_COLUMN_MAJOR) {
+        for (int32_t i = 0; i < target.rank; i++)
+            strides[i] = i == 0 ? 1 : strides[i - 1] * target.shape[i - 1];
+        target.strides = strides;
+    }
+    if (!is_aligned(&target))
+        align(job, &target);
+    if (source.requires_grad)
+        tensor = TFFI_CALL(job, "detach", tensor);
+    if (source.layout != LAYOUT_STRIDED)
+        tensor = TFFI_CALL(job, "to_dense", tensor);
+    if (dtypes_get(source.dtype)->family == DTYPE_QUANTIZED)
+        tensor = TFFI_CALL(job, "dequantize", tensor);
+    TFFI_CALL(job, "copy_", borrow(job, &target), tensor);
+    if (target.data != buffer && !job->status)
+        memcpy(buffer, target.data, (size_t)size);
+}
+
+EXPORT int32_t tffi_tensor_copy_out(tffi_context *cx, const tffi_value *tensor, int32_t type,
+                                    int32_t order, void *buffer, int64_t size, tffi_value *result) {
+    frame call;
+    tffi_job *job = job_open(&call, cx, result);
+    call.may_retry = true;
+    if (job_given(job, tensor, "tensor"))
+        tensors_copy_out(job, *tensor, type, order, buffer, size);
+    return job_close(job, tffi_none(), result);
+}

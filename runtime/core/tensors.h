@@ -1,0 +1,18 @@
+/* Moving elements between host memory and tensors. torchffi.h describes these functions. */
+#ifndef TENSORS_H
+#define TENSORS_H
+
+#include "core/job.h"
+
+enum { TENSORS_MAX_RANK = 64 };
+
+tffi_array tensors_describe(tffi_job *job, tffi_value tensor);
+tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type);
+void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t order, void *buffer,
+                      int64_t size);
+
+/* Whether an array that has passed tensors_check can be wrapped as it lies. */
+bool tensors_can_wrap(const tffi_array *array);
+bool tensors_check(tffi_job *job, const tffi_array *array);
+
+#endif

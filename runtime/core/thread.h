@@ -1,0 +1,36 @@
+/* What the runtime keeps for each thread. */
+#ifndef THREAD_H
+#define THREAD_H
+
+#include "core/context.h"
+#include "core/handles.h"
+
+typedef struct thread {
+    bool known;
+    uint32_t thread_count_epoch;
+    slot_list free_slots;
+    const tffi_context *caller; /* the context of the innermost call now in libtorch, or null */
+    tffi_context null_context;
+} thread;
+
+extern _Thread_local thread this_thread;
+
+/* Rises when the thread count changes. */
+extern atomic_uint thread_count_epoch;
+
+void thread_meet(thread *self);
+
+static inline thread *thread_self(void) {
+    thread *self = &this_thread;
+    if (UNLIKELY(!self->known))
+        thread_meet(self);
+    return self;
+}
+
+/* Sets how many threads an op may use, on every thread from its next call on. */
+void thread_set_count(int32_t count);
+
+/* Applies the latest count to the calling thread. May throw, so it needs the bridge's guard. */
+void thread_follow_count(void *self);
+
+#endif

@@ -1,0 +1,33 @@
+/* Checking, copying and naming values. */
+#ifndef VALUES_H
+#define VALUES_H
+
+#include "core/runtime.h"
+
+enum { VALUES_MAX_NESTING = 64, VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
+
+static inline bool values_has_items(const tffi_value *value) {
+    return value->kind == TFFI_LIST || value->kind == TFFI_DICT || value->kind == TFFI_SLICE;
+}
+
+static inline bool values_has_handle(const tffi_value *value) {
+    return value->kind == TFFI_TENSOR || value->kind == TFFI_OBJECT;
+}
+
+/* An owned list of Nones, or an owned string or bytes. False if memory runs out. */
+bool values_new_list(tffi_value *list, int64_t count);
+bool values_new_text(tffi_value *text, uint32_t kind, const void *data, size_t length);
+
+/* Fails the job unless a value from outside keeps the header's rules. Handles aren't checked. */
+bool values_check(tffi_job *job, const tffi_value *value);
+
+/* An owned deep copy, with labels and lasting names. None if the job fails. */
+tffi_value values_copy(tffi_job *job, const tffi_value *value);
+
+/* A dtype, device, layout or memory format with its label. */
+tffi_value values_code(tffi_job *job, uint32_t kind, int64_t code);
+
+/* "Tensor", "int" and so on, for messages. */
+const char *values_kind_name(uint32_t kind);
+
+#endif
