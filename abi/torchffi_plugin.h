@@ -47,8 +47,8 @@ enum {
 typedef struct tffi_op_def {
     const char *schema; /* "mine::softplus(Tensor self) -> Tensor"; null ends a table */
     tffi_kernel kernel;
-    const char *doc;    /* a sentence or two, for help */
-    const char *roles;  /* which arguments and results are indices, or null */
+    const char *doc;   /* a sentence or two, for help */
+    const char *roles; /* which arguments and results are indices, or null */
     void *data;
     uint64_t flags;
 } tffi_op_def;

@@ -10,6 +10,8 @@ dependencies:
   - jansson=2.15.0
   - mimalloc=3.4.1
   - dlpack=1.3
+  - libdeflate=1.25
+  - zlib=1.3.2
   - mpich=5.0.2
   - cmake=4.4.4
   - ninja=1.13.2
