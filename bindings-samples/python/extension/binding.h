@@ -1,0 +1,131 @@
+/* What the files of the extension module torchffi._C share. Every function here needs the GIL
+ * unless it says otherwise, and fails as CPython's do: null or -1, with an exception set. */
+#ifndef BINDING_H
+#define BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <torchffi.h>
+
+/* An entry in a method table, and one in a table of type slots. */
+#define METHOD(name, function, flags, doc)                                                         \
+    { name, (PyCFunction)(void (*)(void))(function), flags, doc }
+#define SLOT(slot, pointer)                                                                        \
+    { slot, (void *)(pointer) }
+
+/* ---- module.c ---- */
+
+/* Calls a function of torchffi._support, which holds the rare paths. `format` is Py_BuildValue's
+ * for a tuple. */
+PyObject *support_call(const char *name, const char *format, ...);
+
+/* ---- thread.c ---- */
+
+typedef struct thread_state {
+    tffi_context *cx; /* the thread's own, or the child context of a callback in progress */
+    PyObject *raised; /* what a callback raised, until the call that ran it returns */
+    bool working;     /* in an op, without the GIL */
+} thread_state;
+
+int thread_setup(void);
+thread_state *thread_current(void);
+
+/* Runs `work` with the GIL, from any thread, whether it holds the GIL or not. Does nothing once
+ * the interpreter has gone. */
+void thread_run_with_gil(void (*work)(void *), void *data);
+
+/* A tffi_deleter for a Python object. */
+void thread_drop_reference(void *object);
+
+extern PyMethodDef thread_functions[];
+
+/* ---- arguments.c ---- */
+
+enum { ARGUMENTS_VALUES = 32, ARGUMENTS_HELD = 8 };
+
+/* The memory that one call's values point into. It lives on the stack, and only a call with many
+ * arguments spills to the heap. Other threads run during an op, so it holds a snapshot of each
+ * list: none of them can then free an item in use. */
+typedef struct arguments {
+    Py_ssize_t value_count, held_count;
+    PyObject *spilled; /* a list of further objects to hold, or null */
+    PyObject *held[ARGUMENTS_HELD];
+    tffi_value values[ARGUMENTS_VALUES];
+} arguments;
+
+static inline void arguments_open(arguments *store) {
+    store->value_count = store->held_count = 0;
+    store->spilled = NULL;
+}
+
+void arguments_close(arguments *store);
+
+/* Values that borrow from `objects` and `store`. */
+tffi_value *arguments_convert(arguments *store, PyObject *const *objects, Py_ssize_t count);
+
+/* A str as a C string that lasts as long as it does. */
+const char *arguments_name(PyObject *text);
+
+/* ---- results.c ---- */
+
+/* The Python objects behind a call's arguments, among which a borrowed result is found. */
+typedef struct sources {
+    PyObject *const *objects;
+    Py_ssize_t count;
+} sources;
+
+/* Converts a value, moving its handles out. The caller still releases it. */
+PyObject *results_convert(tffi_value *value, const sources *from);
+
+/* Ends a call: converts its result or raises its error, acts on notices, and releases `result`.
+ * `from` may be null. */
+PyObject *results_finish(int32_t status, tffi_value *result, const sources *from);
+
+/* The one object for a dtype, device, layout or memory format. */
+PyObject *results_symbol(uint32_t kind, int64_t code);
+
+/* ---- op.c ---- */
+
+extern PyTypeObject op_type, method_type;
+extern PyMethodDef op_functions[];
+
+/* Calls an op as vectorcall would. `*op` keeps the look-up of `name`. `flags` go on the first
+ * argument. */
+PyObject *op_call(const tffi_op **op, const char *name, uint32_t flags, PyObject *const *objects,
+                  Py_ssize_t count, PyObject *keywords);
+
+/* ---- tensor.c and object.c ---- */
+
+/* A Tensor or an Object. It owns its handle. */
+typedef struct handle_object {
+    PyObject ob_base;
+    uint64_t handle;
+    PyObject *weak_references;
+} handle_object;
+
+static inline uint64_t handle_of(PyObject *object) { return ((handle_object *)object)->handle; }
+
+static inline tffi_value tensor_value(PyObject *tensor) {
+    return tffi_tagged(TFFI_TENSOR, (int64_t)handle_of(tensor));
+}
+
+extern PyTypeObject *tensor_type;
+extern PyType_Spec tensor_spec;
+extern PyTypeObject object_type;
+extern PyMethodDef object_functions[];
+
+/* These move the handle out of `value`, unless they fail. */
+PyObject *tensor_new(tffi_value *value);
+PyObject *object_new(tffi_value *value);
+
+int tensor_describe(PyObject *tensor, tffi_array *array);
+PyObject *tensor_shape(const tffi_array *array);
+
+/* ---- arrays.c ---- */
+
+extern PyMethodDef array_functions[];
+
+#endif

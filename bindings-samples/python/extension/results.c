@@ -1,0 +1,205 @@
+/* Turns the runtime's values into Python objects, and its statuses into exceptions. */
+#include "binding.h"
+
+enum { RECORD_BUCKETS = 61 };
+
+/* The named tuple class for one sequence of names. A result's names last as long as the process,
+ * so their addresses identify them. */
+typedef struct record_class {
+    struct record_class *next;
+    PyTypeObject *type;
+    int64_t count;
+    const char *names[];
+} record_class;
+
+static bool record_class_fits(const record_class *known, const tffi_value *record) {
+    bool same = known->count == record->count;
+    for (int64_t i = 0; same && i < record->count; i++)
+        same = known->names[i] == record->items[i].name;
+    return same;
+}
+
+static PyTypeObject *record_type_new(const tffi_value *record) {
+    PyObject *names = PyList_New(record->count);
+    for (int64_t i = 0; names && i < record->count; i++) {
+        PyObject *name = Py_BuildValue("s", record->items[i].name);
+        if (name)
+            PyList_SET_ITEM(names, i, name);
+        else
+            Py_CLEAR(names);
+    }
+    return (PyTypeObject *)support_call("record_class", "(N)", names);
+}
+
+static PyTypeObject *record_type(const tffi_value *record) {
+    static record_class *buckets[RECORD_BUCKETS];
+    record_class **bucket = &buckets[(uintptr_t)record->items[0].name % RECORD_BUCKETS];
+    for (record_class *known = *bucket; known; known = known->next)
+        if (record_class_fits(known, record))
+            return known->type;
+
+    record_class *made = PyMem_Malloc(sizeof *made + (size_t)record->count * sizeof(char *));
+    if (!made)
+        return (PyTypeObject *)PyErr_NoMemory();
+    made->type = record_type_new(record);
+    if (!made->type) {
+        PyMem_Free(made);
+        return NULL;
+    }
+    made->count = record->count;
+    for (int64_t i = 0; i < record->count; i++)
+        made->names[i] = record->items[i].name;
+    made->next = *bucket;
+    *bucket = made;
+    return made->type;
+}
+
+static PyObject *sequence_new(const tffi_value *value) {
+    if (value->kind == TFFI_LIST && !(value->flags & TFFI_TUPLE))
+        return PyList_New(value->count);
+    if (value->count == 0 || !value->items[0].name)
+        return PyTuple_New(value->count);
+    PyTypeObject *type = record_type(value);
+    return type ? type->tp_alloc(type, value->count) : NULL;
+}
+
+static PyObject *convert_sequence(tffi_value *value, const sources *from) {
+    PyObject *sequence = sequence_new(value);
+    for (int64_t i = 0; sequence && i < value->count; i++) {
+        PyObject *item = results_convert(&value->items[i], from);
+        if (item)
+            PySequence_Fast_ITEMS(sequence)[i] = item;
+        else
+            Py_CLEAR(sequence);
+    }
+    return sequence;
+}
+
+static PyObject *convert_dict(tffi_value *value, const sources *from) {
+    PyObject *dict = PyDict_New();
+    for (int64_t i = 0; dict && i < value->count; i += 2) {
+        PyObject *key = results_convert(&value->items[i], from);
+        PyObject *item = key ? results_convert(&value->items[i + 1], from) : NULL;
+        if (!item || PyDict_SetItem(dict, key, item) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(key);
+        Py_XDECREF(item);
+    }
+    return dict;
+}
+
+static PyObject *convert_slice(tffi_value *value, const sources *from) {
+    PyObject *bounds = convert_sequence(value, from);
+    PyObject *slice = bounds ? PyObject_CallObject((PyObject *)&PySlice_Type, bounds) : NULL;
+    Py_XDECREF(bounds);
+    return slice;
+}
+
+/* An in-place op gives back the very object that it was given. One that came from inside a list
+ * or from an array gets a handle of its own. */
+static PyObject *convert_borrowed(const tffi_value *value, const sources *from) {
+    for (Py_ssize_t i = 0; from && i < from->count; i++) {
+        PyObject *object = from->objects[i];
+        if ((Py_IS_TYPE(object, tensor_type) || PyObject_TypeCheck(object, &object_type)) &&
+            handle_of(object) == value->handle)
+            return Py_NewRef(object);
+    }
+    thread_state *thread = thread_current();
+    tffi_value copy;
+    return thread ? results_finish(tffi_value_copy(thread->cx, value, &copy), &copy, NULL) : NULL;
+}
+
+static PyObject *symbol_new(uint32_t kind, int64_t code) {
+    tffi_value symbol = tffi_tagged(kind, code), labelled;
+    int32_t status = tffi_value_copy(NULL, &symbol, &labelled);
+    if (status != TFFI_OK)
+        return results_finish(status, &labelled, NULL);
+    return support_call("symbol", "(ILs)", kind, (long long)code, labelled.label);
+}
+
+PyObject *results_symbol(uint32_t kind, int64_t code) {
+    static PyObject *symbols;
+    if (!symbols && !(symbols = PyDict_New()))
+        return NULL;
+    PyObject *key = PyLong_FromLongLong(code * 4 + (kind - TFFI_DTYPE));
+    PyObject *symbol = key ? PyDict_GetItem(symbols, key) : NULL;
+    if (key && !symbol) {
+        PyObject *made = symbol_new(kind, code);
+        symbol = made ? PyDict_SetDefault(symbols, key, made) : NULL;
+        Py_XDECREF(made);
+    }
+    Py_XDECREF(key);
+    return Py_XNewRef(symbol);
+}
+
+PyObject *results_convert(tffi_value *value, const sources *from) {
+    switch (value->kind) {
+    case TFFI_TENSOR:
+        return value->flags & TFFI_BORROWED ? convert_borrowed(value, from) : tensor_new(value);
+    case TFFI_OBJECT:
+        return value->flags & TFFI_BORROWED ? convert_borrowed(value, from) : object_new(value);
+    case TFFI_NONE:
+        Py_RETURN_NONE;
+    case TFFI_BOOL:
+        return PyBool_FromLong(value->integer);
+    case TFFI_INT:
+        return PyLong_FromLongLong(value->integer);
+    case TFFI_UINT:
+        return PyLong_FromUnsignedLongLong(value->a);
+    case TFFI_FLOAT:
+        return PyFloat_FromDouble(value->real);
+    case TFFI_COMPLEX:
+        return PyComplex_FromDoubles(value->real, value->imaginary);
+    case TFFI_STRING:
+        return PyUnicode_DecodeUTF8(value->text, value->count, "surrogateescape");
+    case TFFI_BYTES:
+        return PyBytes_FromStringAndSize(value->data, value->count);
+    case TFFI_LIST:
+        return convert_sequence(value, from);
+    case TFFI_DICT:
+        return convert_dict(value, from);
+    case TFFI_SLICE:
+        return convert_slice(value, from);
+    case TFFI_ELLIPSIS:
+        return Py_NewRef(Py_Ellipsis);
+    default:
+        return results_symbol(value->kind, value->integer);
+    }
+}
+
+/* What a callback raised comes back as itself, with its traceback. */
+static void raise_failure(int32_t status, const tffi_value *message, PyObject *raised) {
+    PyObject *error = raised ? Py_NewRef(raised)
+                             : support_call("error", "(sy#)", tffi_status_name(status),
+                                            message->text, (Py_ssize_t)message->count);
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+}
+
+/* Fails if a warning is raised as an exception. */
+static int act_on_notices(uint32_t flags) {
+    PyObject *done = support_call("act_on_notices", "(ii)", (flags & TFFI_WARNED) != 0,
+                                  (flags & TFFI_COLLECT) != 0);
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
+PyObject *results_finish(int32_t status, tffi_value *result, const sources *from) {
+    thread_state *thread = thread_current();
+    PyObject *object = NULL, *raised = NULL;
+    if (thread) {
+        raised = thread->raised;
+        thread->raised = NULL;
+    }
+    if (thread && !(result->flags & TFFI_NOTICES && act_on_notices(result->flags) < 0)) {
+        if (status == TFFI_OK)
+            object = results_convert(result, from);
+        else
+            raise_failure(status, result, raised);
+    }
+    Py_XDECREF(raised);
+    if (result->kind != TFFI_NONE)
+        tffi_release(result);
+    return object;
+}

@@ -1,0 +1,34 @@
+"""Weight files: safetensors, and what `torch.save` writes."""
+
+import os
+from typing import IO, Any
+
+from ._C import call_op
+
+Path = str | os.PathLike[str]
+Source = Path | bytes | IO[bytes]
+
+
+def read(source: Source) -> Path | bytes:
+    """A path or a file's content, as the runtime takes them."""
+    return source.read() if hasattr(source, "read") else source
+
+
+def load(
+    source: Source, map_location: str = "cpu", *, weights_only: bool = True, mmap: bool = False
+) -> Any:
+    """Reads a weight file onto a device. No code in the file is ever run."""
+    if not weights_only:
+        raise ValueError("torchffi never runs code from a file, so weights_only must be True")
+    return call_op("io::load", read(source), device=map_location, mmap=mmap)
+
+
+def save(value: object, destination: Path | IO[bytes], **options: Any) -> None:
+    """Writes safetensors if the name ends so, or else a file that `torch.load` opens.
+
+    The options are `format` and `metadata`.
+    """
+    if hasattr(destination, "write"):
+        destination.write(call_op("io::save_bytes", value, **options))
+    else:
+        call_op("io::save", value, destination, **options)

@@ -1,0 +1,28 @@
+"""Random number generators."""
+
+from typing import Self
+
+from ._C import Object, Tensor, call_op
+
+
+class Generator(Object):
+    """A stream of random numbers, for an op's `generator=`."""
+
+    _label = "Generator"
+    device = "cpu"
+
+    def __new__(cls, device: str = "cpu") -> Self:
+        self = super().__new__(cls, call_op("torchffi::generator", device=device))
+        self.device = device
+        return self
+
+    def manual_seed(self, seed: int) -> Self:
+        return self.set_state(call_op("torchffi::generator", seed, self.device).get_state())
+
+    def get_state(self) -> Tensor:
+        state: Tensor = call_op("torchffi::get_rng_state", self)
+        return state
+
+    def set_state(self, state: Tensor) -> Self:
+        call_op("torchffi::set_rng_state", state, self)
+        return self

@@ -1,0 +1,115 @@
+"""Gradients, hooks and custom functions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from ._C import Object, Tensor, call_op
+
+Tensors = Tensor | Sequence[Tensor]
+Gradients = Tensor | Sequence[Tensor | None] | None
+
+
+def _listed(tensors: object) -> object:
+    return [tensors] if isinstance(tensors, Tensor) else tensors
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Adds the gradients of `tensors` to the leaves' `.grad`."""
+    lists = _listed(tensors), _listed(grad_tensors)
+    call_op("autograd::backward.list", *lists, retain_graph, create_graph, _listed(inputs))
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    allow_unused: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of `outputs` for each input. No `.grad` changes."""
+    lists = _listed(outputs), _listed(inputs), _listed(grad_outputs)
+    return tuple(call_op("autograd::grad", *lists, retain_graph, create_graph, allow_unused))
+
+
+class Hook(Object):
+    """What `Tensor.register_hook` returns. The hook stays until it is removed."""
+
+    _label = "Hook"
+
+    def remove(self) -> None:
+        call_op("autograd::remove_hook", self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+class FunctionCtx:
+    """What a custom function's `forward` leaves for its `backward`. It takes any attribute."""
+
+    _context: Object  # set only while one of them runs
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+    def _run(self, method: Any, context: Object, args: Sequence[object]) -> Any:
+        outer = vars(self).get("_context")
+        self._context = context
+        try:
+            return method(self, *args)
+        finally:
+            vars(self)["_context"] = outer
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        call_op("autograd::save_for_backward", self._context, tensors)
+
+    def mark_dirty(self, *tensors: Tensor) -> None:
+        call_op("autograd::mark_dirty", self._context, tensors)
+
+    def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        call_op("autograd::mark_non_differentiable", self._context, tensors)
+
+    def set_materialize_grads(self, value: bool) -> None:
+        call_op("autograd::set_materialize_grads", self._context, value)
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        return tuple(call_op("autograd::saved_values", self._context))
+
+    @property
+    def needs_input_grad(self) -> tuple[bool, ...]:
+        return tuple(call_op("autograd::needs_input_grad", self._context))
+
+
+class Function:
+    """Subclass it with static methods `forward(ctx, *inputs)` and `backward(ctx, *gradients)`."""
+
+    forward: Any
+    backward: Any
+
+    @classmethod
+    def apply(cls, *inputs: object) -> Any:
+        ctx = FunctionCtx()
+
+        # Only tensors cross the runtime, so the other inputs may be any Python object.
+        def forward(context: Object, *_: object) -> Any:
+            return ctx._run(cls.forward, context, inputs)
+
+        def backward(context: Object, *gradients: object) -> Any:
+            return ctx._run(cls.backward, context, gradients)
+
+        tensors = [value if isinstance(value, Tensor) else None for value in inputs]
+        return call_op("autograd::apply", forward, backward, tensors, cls.__name__)
