@@ -1,0 +1,33 @@
+/* torchffi::format, where PyTorch is no guide. tests/python compares the two elsewhere. */
+#include "support.h"
+
+SUITE(printing);
+
+static const char *format(tffi_value tensor) { return CALL("torchffi::format", tensor).text; }
+
+Test(printing, a_tensor_prints_with_what_its_elements_dont_show) {
+    cr_assert_str_eq(format(FLOATS(1, -2.5)), "tensor([ 1.0000, -2.5000])");
+    cr_assert_str_eq(format(DOUBLES(1, 20)), "tensor([ 1., 20.], dtype=torch.float64)");
+    cr_assert_str_eq(format(CALL("arange", tffi_int(2000))),
+                     "tensor([   0,    1,    2,  ..., 1997, 1998, 1999])");
+}
+
+Test(printing, every_dtype_prints) {
+    tffi_value dtypes = call("torchffi::dtypes", NULL, 0);
+    for (int64_t i = 0; i < dtypes.count; i++) {
+        tffi_value name = field(dtypes.items[i], "name");
+        tffi_value bytes =
+            CALL("zeros", tffi_int(32000), tffi_named("dtype", tffi_string("uint8")));
+        tffi_value tensor = name.text[0] == 'q' ? CALL("_empty_affine_quantized", tffi_int(2000),
+                                                       tffi_named("dtype", name))
+                                                : CALL("view", bytes, name);
+        cr_expect(strstr(format(tensor), "..."), "%s", name.text);
+    }
+}
+
+Test(printing, a_tensor_whose_edges_are_too_many_shows_only_its_size) {
+    tffi_value sizes[20];
+    for (int i = 0; i < 20; i++)
+        sizes[i] = tffi_int(6);
+    cr_assert(strstr(format(CALL("expand", FLOATS(1), tffi_list(sizes, 20))), "tensor(..., size="));
+}

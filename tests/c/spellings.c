@@ -1,0 +1,41 @@
+/* torchffi::tensor and the everyday spellings. tests/python compares their results with PyTorch. */
+#include "support.h"
+
+SUITE(spellings);
+
+Test(spellings, nested_lists_keep_integers_exact_and_refuse_what_does_not_fit) {
+    tffi_value uint64 = tffi_named("dtype", tffi_dtype(TFFI_UINT64));
+    tffi_value largest = tffi_tagged(TFFI_UINT, -1);
+    cr_assert_eq(CALL("item", CALL("torchffi::tensor", LIST(tffi_int(INT64_MAX)))).a, INT64_MAX);
+    cr_assert_eq(CALL("item", CALL("torchffi::tensor", largest, uint64)).a, UINT64_MAX);
+    FAILS(TFFI_ERROR_VALUE, "int64", "torchffi::tensor", largest);
+    FAILS(TFFI_ERROR_VALUE, "uint64", "torchffi::tensor", tffi_int(-1), uint64);
+    FAILS(TFFI_ERROR_VALUE, "length 1 at dim 1", "torchffi::tensor",
+          LIST(LIST(tffi_int(1)), LIST(tffi_int(1), tffi_int(2))));
+    FAILS(TFFI_ERROR_NOT_IMPLEMENTED, "dtype", "torchffi::tensor", tffi_int(1),
+          tffi_named("dtype", tffi_string("qint8")));
+
+    tffi_value leaf =
+        CALL("torchffi::tensor", tffi_float(1), tffi_named("device", tffi_string("meta")),
+             tffi_named("requires_grad", tffi_bool(1)));
+    cr_assert(describe(leaf).requires_grad && !describe(leaf).data);
+    cr_assert(CALL("is_leaf", leaf).integer);
+}
+
+Test(spellings, a_move_or_cast_copies_only_when_it_must) {
+    tffi_value a = FLOATS(1.5, 2);
+    cr_assert_eq(describe(CALL("cpu", a)).data, describe(a).data);
+    cr_assert_eq(describe(CALL("float", a)).data, describe(a).data);
+    cr_assert_null(describe(CALL("to", a, tffi_string("meta"))).data);
+    ASSERT_ELEMENTS(CALL("long", a), 1, 2);
+    FAILS(TFFI_ERROR_VALUE, "CUDA", "cuda", a, tffi_string("cpu"));
+    FAILS(TFFI_ERROR_VALUE, "strided", "stride", CALL("to_sparse", a));
+}
+
+Test(spellings, dropout_trains_by_default_and_works_in_place_when_asked) {
+    tffi_value ones = CALL("ones", tffi_int(1000));
+    ASSERT_ELEMENTS(CALL("unique", CALL("dropout", ones)), 0, 2);
+    ASSERT_ELEMENTS(CALL("unique", ones), 1);
+    CALL("dropout", ones, tffi_float(0.75), tffi_named("inplace", tffi_bool(1)));
+    ASSERT_ELEMENTS(CALL("unique", ones), 0, 4);
+}
