@@ -35,7 +35,8 @@ bridge_traits tensor_traits(const void *tensor) {
 int64_t tensor_bytes(const void *tensor, const void *source) {
     const c10::Storage &storage = impl_of(tensor).unsafe_storage();
     if (!storage || impl_of(tensor).is_meta() ||
-        (source && storage.is_alias_of(impl_of(source).unsafe_storage())))
+        (source && impl_of(source).unsafe_storage() &&
+         storage.is_alias_of(impl_of(source).unsafe_storage())))
         return 0;
     return int64_t(storage.nbytes());
 }

@@ -195,6 +195,7 @@ EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array,
 
 void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t order, void *buffer,
                       int64_t size) {
+    tensor.name = NULL; /* a field of a result would be taken for a keyword */
     tffi_array source = tensors_describe(job, tensor), target = source;
     target.dtype = type == -1 ? source.dtype : type;
     target.device = DEVICE_CPU;
