@@ -11,9 +11,15 @@ find_path(dlpack_include dlpack/dlpack.h REQUIRED)
 find_library(ffi_archive NAMES libffi_pic.a libffi.a NAMES_PER_DIR HINTS ${ffi_LIBRARY_DIRS} REQUIRED)
 find_library(yaml_archive NAMES libyaml.a HINTS ${yaml_LIBRARY_DIRS} REQUIRED)
 
+# metadata/roles.c includes the roles table as a list of bytes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../metadata/roles.txt)
+file(READ ../metadata/roles.txt roles HEX)
+string(REGEX REPLACE ".." "0x\\0," roles "${roles}")
+file(CONFIGURE OUTPUT roles.inc CONTENT "${roles}")
+
 # What it takes to compile and link the runtime's sources, for the tests that build them anew.
 add_library(runtime_parts INTERFACE)
-target_include_directories(runtime_parts INTERFACE . ../abi ../metadata)
+target_include_directories(runtime_parts INTERFACE . ../abi ../metadata "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(runtime_parts SYSTEM INTERFACE
                            ${ffi_INCLUDE_DIRS} ${yaml_INCLUDE_DIRS} "${dlpack_include}")
 target_compile_definitions(runtime_parts INTERFACE TORCHFFI_VERSION="${TORCHFFI_VERSION}"

@@ -37,14 +37,14 @@ static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched)
 static tffi_value run_in_base(tffi_job *job, overload *which, tffi_value *matched) {
     if (!job_settings(job)->one_based)
         return run(job, which, matched);
-    if (!atomic_load_explicit(&which->roles_known, memory_order_acquire) &&
-        !index_base_prepare(job, which))
-        return tffi_none();
-    if (!which->roles)
+    const roles *shifts = index_base_roles(job, which);
+    if (shifts && !shifts->acts)
         return run(job, which, matched);
-    index_base_shift_in(job, which, matched);
-    tffi_value answer = job->status ? tffi_none() : run(job, which, matched);
-    return job->status ? answer : index_base_shift_out(job, which, matched, answer);
+    if (shifts)
+        index_base_shift_in(job, &which->schema, shifts, matched);
+    if (job->status)
+        return tffi_none();
+    return index_base_shift_out(job, &which->schema, shifts, matched, run(job, which, matched));
 }
 
 static tffi_value borrowed(const tffi_value *argument) {

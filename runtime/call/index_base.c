@@ -1,18 +1,237 @@
-/* Shifts indices for a context whose base is 1. */
+/* Shifts indices for a context whose base is 1. Nothing of the caller's is changed but an `out`,
+ * and no result is changed in place, since autograd may have saved it. */
 #include "call/index_base.h"
 
-bool index_base_prepare(tffi_job *job, overload *which) {
-    job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED, "%s has no roles, so base 1 is refused",
-             which->schema.name);
-    return false;
+#include "codes.h"
+#include "core/tensors.h"
+#include "core/values.h"
+#include "dtypes.h"
+#include "text.h"
+
+typedef struct shift {
+    tffi_job *job;
+    const char *op;
+    const char *parameter; /* null for a result */
+    role role;
+} shift;
+
+static int64_t step_of(const shift *how) { return how->parameter ? -1 : 1; }
+
+static tffi_value refuse_zero(const shift *how) {
+    return job_fail(how->job, TFFI_ERROR_INDEX,
+                    "%s: argument '%s' holds 0, but %s count from 1 under index base 1", how->op,
+                    how->parameter, how->role == ROLE_DIM ? "dimensions" : "indices");
 }
 
-void index_base_shift_in(tffi_job *job, const overload *which, tffi_value *matched) {
-    (void)job, (void)which, (void)matched;
+static tffi_value refuse_unknown(const shift *how) {
+    const char *what =
+        how->parameter ? job_format(how->job, "argument '%s'", how->parameter).text : "its result";
+    return job_fail(how->job, TFFI_ERROR_NOT_IMPLEMENTED,
+                    "%s is refused under index base 1, since it is unknown whether %s holds an "
+                    "index. Call it under base 0, or describe it with torchffi::set_roles.",
+                    how->op, what);
 }
 
-tffi_value index_base_shift_out(tffi_job *job, const overload *which, const tffi_value *matched,
-                                tffi_value answer) {
-    (void)job, (void)which, (void)matched;
+/* ---- Tensors ------------------------------------------------------------------------------- */
+
+/* Adds `step` to all but the negative elements, and tells whether any was zero. */
+static inline bool add_to_elements(const void *from, void *to, int64_t count, bool is_wide,
+                                   int64_t step) {
+    bool has_zero = false;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = is_wide ? ((const int64_t *)from)[i] : ((const int32_t *)from)[i];
+        uint64_t shifted = (uint64_t)index + (uint64_t)(index < 0 ? 0 : step);
+        has_zero |= index == 0;
+        if (is_wide)
+            ((uint64_t *)to)[i] = shifted;
+        else
+            ((uint32_t *)to)[i] = (uint32_t)shifted;
+    }
+    return has_zero;
+}
+
+/* One pass and one op, where libtorch would take four of each. */
+static tffi_value shift_in_memory(const shift *how, tffi_value tensor, tffi_array from) {
+    tffi_job *job = how->job;
+    if (!from.contiguous) {
+        tensor = TFFI_CALL(job, "contiguous", tensor);
+        from = tensors_describe(job, tensor);
+    }
+    tffi_value shifted = TFFI_CALL(job, "empty_like.default", tensor);
+    tffi_array to = tensors_describe(job, shifted);
+    if (job->status)
+        return tffi_none();
+    bool has_zero = add_to_elements(from.data, to.data, from.element_count,
+                                    from.dtype == TFFI_INT64, step_of(how));
+    return has_zero && how->parameter ? refuse_zero(how) : shifted;
+}
+
+static bool has_elements(const tffi_array *array) {
+    return array->element_count > 0 && strcmp(codes_name(TFFI_DEVICE, array->device), "meta") != 0;
+}
+
+static tffi_value shift_by_ops(const shift *how, tffi_value tensor) {
+    tffi_job *job = how->job;
+    if (how->parameter && !TFFI_CALL(job, "is_nonzero", TFFI_CALL(job, "all", tensor)).integer)
+        return refuse_zero(how);
+    return TFFI_CALL(job, "add", tensor, TFFI_CALL(job, "ge", tensor, tffi_int(0)),
+                     tffi_named("alpha", tffi_int(step_of(how))));
+}
+
+static tffi_value shift_elements(const shift *how, tffi_value tensor) {
+    tffi_job *job = how->job;
+    tffi_array array = tensors_describe(job, tensor);
+    if (job->status || !has_elements(&array))
+        return tensor;
+    if (array.dtype == TFFI_INT64 || array.dtype == TFFI_INT32)
+        return array.device == DEVICE_CPU && array.data ? shift_in_memory(how, tensor, array)
+                                                        : shift_by_ops(how, tensor);
+    /* A narrow dtype may hold an index and not its neighbour: uint8 has no 256. */
+    tffi_value wide = shift_elements(how, TFFI_CALL(job, "to", tensor, tffi_dtype(TFFI_INT64)));
+    tffi_value narrow = TFFI_CALL(job, "to", wide, tffi_dtype(array.dtype));
+    tffi_value again = TFFI_CALL(job, "to", narrow, tffi_dtype(TFFI_INT64));
+    if (TFFI_CALL(job, "equal", wide, again).integer)
+        return narrow;
+    return job_fail(job, TFFI_ERROR_VALUE, "%s: under index base 1, these indices don't fit in %s",
+                    how->op, dtypes_get(array.dtype)->name);
+}
+
+static tffi_value shift_boxes(const shift *how, tffi_value boxes) {
+    tffi_job *job = how->job;
+    tffi_array array = tensors_describe(job, boxes);
+    if (job->status || array.rank < 2 || array.shape[1] == 0)
+        return boxes; /* the op will say what is wrong with them */
+    tffi_value copy = TFFI_CALL(job, "clone", boxes);
+    tffi_value batch = TFFI_CALL(job, "select", copy, tffi_int(1), tffi_int(0));
+    TFFI_CALL(job, "copy_", batch, shift_elements(how, batch));
+    return copy;
+}
+
+static tffi_value shift_tensor(const shift *how, tffi_value tensor) {
+    const slot *pinned = job_pin(how->job, &tensor, TFFI_TENSOR);
+    if (!pinned)
+        return tensor;
+    bridge_traits traits = bridge.tensor_traits(pinned->pointer);
+    dtype_family family =
+        dtypes_get(traits.dtype) ? dtypes_get(traits.dtype)->family : DTYPE_OPAQUE;
+    bool is_integer = family == DTYPE_SIGNED || family == DTYPE_UNSIGNED;
+    bool shifts = is_integer || family == DTYPE_FLOATING;
+    switch (how->role) {
+    case ROLE_UNKNOWN:
+        return is_integer ? refuse_unknown(how) : tensor;
+    case ROLE_BOXES:
+        return shifts ? shift_boxes(how, tensor) : tensor;
+    case ROLE_LABEL:
+        shifts = is_integer;
+        break;
+    case ROLE_SUBSCRIPT:
+        shifts = is_integer && traits.dtype != TFFI_UINT8;
+        break;
+    case ROLE_SPLIT:
+        shifts &= !traits.zero_rank;
+        break;
+    default:
+        break;
+    }
+    return shifts ? shift_elements(how, tensor) : tensor;
+}
+
+/* ---- Values -------------------------------------------------------------------------------- */
+
+static inline void shift_int(const shift *how, tffi_value *value) {
+    if (UNLIKELY(how->role == ROLE_UNKNOWN))
+        refuse_unknown(how);
+    else if (UNLIKELY(value->integer == 0 && how->parameter))
+        refuse_zero(how);
+    else if (value->integer >= 0)
+        value->a += (uint64_t)step_of(how);
+}
+
+/* Gives a list items of its own, which the job may change. */
+static bool detach_items(tffi_job *job, tffi_value *list) {
+    tffi_value *items = job_allocate(job, list->count, sizeof *items);
+    if (items && list->count > 0)
+        list->items = memcpy(items, list->items, (size_t)list->count * sizeof *items);
+    list->flags &= ~(uint32_t)TFFI_ALLOCATED;
+    return items;
+}
+
+static void shift_value(const shift *how, tffi_value *value) {
+    if (value->kind == TFFI_INT) {
+        shift_int(how, value);
+    } else if (value->kind == TFFI_TENSOR) {
+        *value = tffi_named(value->name, shift_tensor(how, tffi_named(NULL, *value)));
+    } else if (values_has_items(value) && detach_items(how->job, value)) {
+        /* Only a slice's start shifts, and only a dict's values. */
+        int64_t count = value->kind == TFFI_SLICE ? 1 : value->count;
+        int64_t step = value->kind == TFFI_DICT ? 2 : 1;
+        for (int64_t i = step - 1; i < count && !how->job->status; i += step)
+            shift_value(how, &value->items[i]);
+    }
+}
+
+/* ---- Calls --------------------------------------------------------------------------------- */
+
+void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
+                         tffi_value *matched) {
+    if (UNLIKELY(shifts->refused))
+        job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED,
+                 "%s is refused under index base 1, since it is a private or backward op that "
+                 "holds a dimension or an index. Call it under base 0.",
+                 signature->name);
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        if (roles_acts(shifts->parameters[i]) && !(matched[i].flags & ARGUMENT_DEFAULT))
+            shift_value(&(shift){job, signature->name, signature->parameters[i].name,
+                                 shifts->parameters[i]},
+                        &matched[i]);
+}
+
+/* libtorch's message quotes the shifted numbers, which the caller never wrote. */
+static tffi_value explain_failure(tffi_job *job, const schema *signature, const roles *shifts) {
+    int32_t status = job->status;
+    bool shifted = false;
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        shifted |= roles_acts(shifts->parameters[i]) && shifts->parameters[i] != ROLE_UNKNOWN;
+    if (!shifted ||
+        (status != TFFI_ERROR_INDEX && status != TFFI_ERROR_RUNTIME && status != TFFI_ERROR_VALUE))
+        return tffi_none();
+    const char *message = job_recover(job).text;
+    return job_fail(job, status, "%s%s", message,
+                    strpbrk(message, "0123456789")
+                        ? " (Dimensions and indices in this message count from 0, not from 1.)"
+                        : "");
+}
+
+static void shift_field(const shift *how, const roles *shifts, tffi_value *record) {
+    if (record->kind != TFFI_LIST || !detach_items(how->job, record))
+        return;
+    for (tffi_value *item = record->items; item < record->items + record->count; item++)
+        if (item->name && text_is(shifts->field, shifts->field_length, item->name))
+            shift_value(how, item);
+}
+
+tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
+                                const tffi_value *matched, tffi_value answer) {
+    if (UNLIKELY(job->status))
+        return explain_failure(job, signature, shifts);
+    int32_t count = signature->result_count;
+    if (count > 1 &&
+        (answer.kind != TFFI_LIST || answer.count != count || !detach_items(job, &answer)))
+        return answer;
+    for (int32_t i = 0; i < count; i++) {
+        if (!roles_acts(shifts->results[i]))
+            continue;
+        const shift how = {job, signature->name, NULL, shifts->results[i]};
+        tffi_value *result = count > 1 ? &answer.items[i] : &answer;
+        int32_t out = signature->results[i].source;
+        if (out >= 0)
+            *result = matched[out];
+        if (shifts->field)
+            shift_field(&how, shifts, result);
+        else
+            shift_value(&how, result);
+        if (out >= 0 && result->kind == TFFI_TENSOR && result->handle != matched[out].handle)
+            TFFI_CALL(job, "copy_", matched[out], *result);
+    }
     return answer;
 }

@@ -3,12 +3,22 @@
 #define INDEX_BASE_H
 
 #include "call/registry.h"
+#include "roles.h"
 
-/* Fills `roles`, which stays null if nothing shifts, and then sets `roles_known`. */
-bool index_base_prepare(tffi_job *job, overload *which);
+const roles *index_base_find_roles(tffi_job *job, overload *which);
 
-void index_base_shift_in(tffi_job *job, const overload *which, tffi_value *matched);
-tffi_value index_base_shift_out(tffi_job *job, const overload *which, const tffi_value *matched,
-                                tffi_value answer);
+/* An overload's roles, which last as long as the process. Null if the job fails. */
+static inline const roles *index_base_roles(tffi_job *job, overload *which) {
+    const roles *known = atomic_load_explicit(&which->roles, memory_order_acquire);
+    return LIKELY(known) ? known : index_base_find_roles(job, which);
+}
+
+/* Puts 0-based values, which the job owns, in place of the caller's. */
+void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
+                         tffi_value *matched);
+
+/* Gives the answer with 1-based values. If the op failed, adds a word on the base instead. */
+tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
+                                const tffi_value *matched, tffi_value answer);
 
 #endif

@@ -47,9 +47,7 @@ struct overload {
     atomic_bool is_prepared;
     prepared prepared;
 
-    /* Under index base 1: see index_base.h. */
-    atomic_bool roles_known;
-    const struct roles *roles;
+    const struct roles *_Atomic roles; /* null until index base 1 needs them */
 
     /* For introspection. */
     bool declared, function, method;

@@ -1,0 +1,168 @@
+/* Reads lines of roles, and finds an op's line in the table. The table is searched as text, once
+ * for each overload that is called under base 1, so that start-up pays nothing for it. */
+#include "roles.h"
+
+#include <stdio.h>
+
+#include "text.h"
+
+/* The bytes of roles.txt, which the build lists. */
+static const char table[] = {
+#include "roles.inc"
+    0};
+
+static const char *const role_names[] = {"",          "plain", "end",   "dim",     "index", "label",
+                                         "subscript", "split", "boxes", "unknown", NULL};
+
+const char *roles_name(role which) { return role_names[which]; }
+
+/* ---- Lines --------------------------------------------------------------------------------- */
+
+typedef struct reader {
+    const schema *signature;
+    roles *found;
+    bool is_shared;        /* by several ops, so it may name what this one lacks */
+    bool others_are_plain; /* it has a `*` */
+    int32_t result;        /* the next one, or -1 before the arrow */
+} reader;
+
+/* Each of these three gives null, or the reason why the word is wrong. */
+
+static const char *read_parameter(reader *line, const char *name, size_t length, role given) {
+    for (int32_t i = 0; i < line->signature->parameter_count; i++) {
+        const schema_field *parameter = &line->signature->parameters[i];
+        if (!text_is(name, length, parameter->name))
+            continue;
+        line->found->parameters[i] = (uint8_t)given;
+        return parameter->mutated && roles_acts(given) ? "would shift what the op writes to" : NULL;
+    }
+    return line->is_shared ? NULL : "names no parameter";
+}
+
+static const char *read_result(reader *line, const char *field, size_t length, role given) {
+    if (line->result >= line->signature->result_count)
+        return line->is_shared ? NULL : "has no result to apply to";
+    if (given > ROLE_INDEX && given != ROLE_UNKNOWN)
+        return "is a role for parameters only";
+    if (field && line->signature->result_count > 1)
+        return "names a field, which needs an op with one result";
+    line->found->results[line->result++] = (uint8_t)given;
+    line->found->field = field;
+    line->found->field_length = length;
+    return NULL;
+}
+
+static const char *read_word(reader *line, const char *word, size_t length) {
+    if (text_is(word, length, "refused")) {
+        line->found->refused = true;
+    } else if (text_is(word, length, "*")) {
+        line->others_are_plain = true;
+    } else if (text_is(word, length, "->") && line->result < 0) {
+        line->result = 0;
+    } else if (!text_is(word, length, "-")) {
+        const char *equals = memchr(word, '=', length), *name = equals ? equals + 1 : word;
+        if (!equals && line->result < 0)
+            return read_parameter(line, word, length, ROLE_PLAIN);
+        int32_t given = text_find(name, length - (size_t)(name - word), role_names);
+        if (given <= ROLE_UNNAMED)
+            return "has no known role";
+        size_t name_length = equals ? (size_t)(equals - word) : 0;
+        return line->result < 0 ? read_parameter(line, word, name_length, given)
+                                : read_result(line, equals ? word : NULL, name_length, given);
+    }
+    return NULL;
+}
+
+static bool read_line(reader *line, const char *text, size_t size, roles_error *error) {
+    for (const char *word = text; (word += strspn(word, " \t")) < text + size;) {
+        size_t length = *word == '\n' ? 1 : strcspn(word, " \t\n");
+        const char *reason = *word == '\n' ? NULL : read_word(line, word, length);
+        if (reason) {
+            *error = (roles_error){reason, word, (int)length};
+            return false;
+        }
+        word += length;
+    }
+    return true;
+}
+
+static void summarize(const schema *signature, roles *found) {
+    found->acts = found->refused;
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        found->acts |= roles_acts(found->parameters[i]);
+    for (int32_t i = 0; i < signature->result_count; i++)
+        found->acts |= roles_acts(found->results[i]);
+}
+
+bool roles_parse(const char *line, const schema *signature, roles *found, roles_error *error) {
+    *found = (roles){0};
+    bool ok = read_line(&(reader){signature, found, .result = -1}, line, strlen(line), error);
+    summarize(signature, found);
+    return ok;
+}
+
+/* ---- The table ----------------------------------------------------------------------------- */
+
+static const char *start_of_line(const char *at) {
+    while (at > table && at[-1] != '\n')
+        at--;
+    return at;
+}
+
+/* The nearest line that isn't indented, above the indented one that lists this name. */
+static const char *line_for(const char *name, size_t length) {
+    const char *end = table + sizeof table;
+    for (const char *at = table; (at = memmem(at + 1, (size_t)(end - at - 1), name, length));) {
+        if (at[-1] != ' ' || (at[length] != ' ' && at[length] != '\n'))
+            continue;
+        const char *line = start_of_line(at);
+        if (*line != ' ')
+            continue;
+        while (*line == ' ')
+            line = start_of_line(line - 1);
+        return line;
+    }
+    return NULL;
+}
+
+static const char *line_for_overload(const schema *signature) {
+    char key[256];
+    if (!text_starts(signature->name, "aten::"))
+        return NULL;
+    const char *name = signature->name + strlen("aten::");
+    const char *suffix = *signature->overload_name ? signature->overload_name : "default";
+    size_t length = strlen(name);
+    snprintf(key, sizeof key, "%s.%s", name, suffix);
+    const char *line = line_for(key, strlen(key));
+    line = line ? line : line_for(name, length);
+    return line || length < 2 || name[length - 1] != '_' ? line : line_for(name, length - 1);
+}
+
+/* Of an op in the table, only the integers need a word. Of another, tensors are in doubt too. */
+static bool is_in_doubt(const schema_type *type, bool op_is_known) {
+    if (type->item)
+        return is_in_doubt(type->item, op_is_known);
+    return type->kind == TYPE_INT ||
+           (!op_is_known && (type->kind == TYPE_TENSOR || type->kind == TYPE_ANY));
+}
+
+static void mark_unknown(const schema_field *fields, int32_t count, bool op_is_known,
+                         uint8_t *found) {
+    for (int32_t i = 0; i < count; i++)
+        if (found[i] == ROLE_UNNAMED && is_in_doubt(&fields[i].type, op_is_known))
+            found[i] = ROLE_UNKNOWN;
+}
+
+bool roles_look_up(const schema *signature, roles *found, roles_error *error) {
+    *found = (roles){0};
+    reader line = {signature, found, .is_shared = true, .result = -1};
+    const char *text = line_for_overload(signature);
+    if (text && !read_line(&line, text, strcspn(text, "\n"), error))
+        return false;
+    if (!line.others_are_plain && !found->refused) {
+        mark_unknown(signature->parameters, signature->parameter_count, text, found->parameters);
+        mark_unknown(signature->results, signature->result_count, text, found->results);
+    }
+    summarize(signature, found);
+    return true;
+}
