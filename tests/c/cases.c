@@ -164,3 +164,4 @@ static void run_cases(int64_t base) {
 }
 
 Test(cases, give_pytorchs_answers_under_base_0) { run_cases(0); }
+Test(cases, give_pytorchs_answers_under_base_1) { run_cases(1); }
