@@ -86,13 +86,14 @@ static double to_real(tffi_value number) {
                                                                : number.real;
 }
 
-/* Drops a fraction, and refuses what the dtype can't hold. As in PyTorch, a negative wraps into a
- * narrow unsigned dtype. A uint64 comes back as its bits. */
+/* Drops a fraction, and refuses what the dtype can't hold. As in PyTorch, a negative int wraps into
+ * a narrow unsigned dtype. A uint64 comes back as its bits. */
 static int64_t to_integer(tffi_job *job, tffi_value number, const dtype *type) {
-    if (number.kind == TFFI_FLOAT && number.real >= -0x1p63 && number.real < 0x1p63)
-        number = tffi_int((int64_t)number.real);
     bool is_signed = type->family == DTYPE_SIGNED;
     uint64_t most = UINT64_MAX >> (64 - 8 * type->size + is_signed);
+    if (number.kind == TFFI_FLOAT && number.real >= (is_signed ? -(double)(most + 1) : 0) &&
+        number.real <= (double)most && number.real < 0x1p63)
+        return (int64_t)number.real;
     uint64_t most_negative = is_signed ? most + 1 : type->size < 8 ? most : 0;
     bool is_negative = number.kind == TFFI_INT && number.integer < 0;
     if (number.kind == TFFI_FLOAT || (is_negative ? -number.a > most_negative : number.a > most))
@@ -120,7 +121,9 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
         if (is_complex) {
             reals[2 * i] = to_real(number);
             reals[2 * i + 1] = number.kind == TFFI_COMPLEX ? number.imaginary : 0;
-        } else if (number.kind == TFFI_COMPLEX)
+        } else if (number.kind == TFFI_COMPLEX && type->family == DTYPE_BOOL)
+            reals[i] = number.real != 0 || number.imaginary != 0;
+        else if (number.kind == TFFI_COMPLEX)
             TFFI_FAIL(job, TFFI_ERROR_TYPE, "a complex number needs a complex dtype");
         else if (is_integer)
             integers[i] = to_integer(job, number, type);
