@@ -53,6 +53,31 @@ typedef struct tffi_op_def {
     uint64_t flags;
 } tffi_op_def;
 
+enum {
+    TFFI_EXTRAS_OPTIONAL = 1 /* skip the entry if there is no such op, as in an older library */
+};
+
+/* What a plugin adds to one overload: its own, or one in libtorch's dispatcher. Any part may be
+ * null. Each kernel finds `data` in its job. */
+typedef struct tffi_op_extras {
+    const char *name;  /* "mine::softplus" or "mine::pool.padded"; null ends a table */
+    const char *roles; /* as in tffi_op_def */
+
+    /* `save` gets the op's arguments and then its results, and returns a list of what `backward`
+     * needs. Without it, that is the arguments. `backward` gets a gradient for each result and
+     * then the saved items. It returns a list with a gradient or None for each argument, which
+     * may stop early, or only the first argument's. An op that has a formula already keeps it. */
+    tffi_kernel save, backward;
+
+    /* For ops of the dispatcher, whoever calls them. `check` gets the arguments, and fails the job
+     * to refuse them. The others run in the op's place while autocast is on for their device.
+     * They run with it off, so they cast the arguments and call the op. */
+    tffi_kernel check, autocast_cpu, autocast_cuda;
+
+    void *data;
+    uint64_t flags;
+} tffi_op_extras;
+
 /* A kind of object. The struct must be static: its address is its identity. */
 typedef struct tffi_class {
     const char *name;     /* "Optimizer" */
@@ -105,7 +130,29 @@ struct tffi_api {
 
     /* A Function object that runs a kernel. It takes `data` over, as `object_new` does. */
     tffi_value (*function_new)(tffi_job *job, tffi_kernel kernel, tffi_deleter deleter, void *data);
+
+    /* The next three are for a plugin's `start`. Its tables take effect once it has succeeded:
+     * all of them or none. What their entries point to must last as long as the process. */
+    void (*define)(tffi_job *job, const tffi_op_def *table);
+    void (*extend)(tffi_job *job, const tffi_op_extras *table);
+
+    /* Opens a native library, such as one with a TORCH_LIBRARY, at once and for good. */
+    void (*open_library)(tffi_job *job, const char *path);
 };
+
+/* A plugin exports one of these, as `tffi_plugin_entry`. A runtime whose version or table is older
+ * refuses it. `start` runs once, unless it fails its job: then the next load tries again. */
+typedef struct tffi_plugin {
+    int32_t abi_version; /* TFFI_ABI_VERSION */
+    uint32_t api_size;   /* sizeof(tffi_api) */
+    void (*start)(tffi_job *job);
+} tffi_plugin;
+
+extern __attribute__((visibility("default"))) const tffi_plugin tffi_plugin_entry;
+
+/* Makes this library a plugin that starts with the given function. */
+#define TFFI_PLUGIN(start)                                                                         \
+    const tffi_plugin tffi_plugin_entry = {TFFI_ABI_VERSION, sizeof(tffi_api), start}
 
 /* Calls an op with the arguments that follow its name. */
 #define TFFI_CALL(job, name, ...) (job)->api->call(job, name, TFFI_ITEMS(__VA_ARGS__))

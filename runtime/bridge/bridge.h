@@ -106,6 +106,15 @@ typedef struct bridge_operator {
     bool composite;     /* made of other ops, each of which meets autograd by itself */
 } bridge_operator;
 
+/* What the runtime adds to an op of the dispatcher. */
+typedef struct bridge_hooks {
+    const tffi_op_extras *extras; /* never null; it may be replaced, atomically */
+    /* Puts a finished call into the graph, and answers as the op's kernel would. `traced` says that
+     * autograd saw the ops inside it. */
+    tffi_value (*record)(tffi_job *job, const struct bridge_hooks *hooks, tffi_value arguments,
+                         tffi_value results, bool traced);
+} bridge_hooks;
+
 /* The runtime, as the bridge sees it. A failure goes to the job. */
 typedef struct bridge_host {
     /* Where a handle keeps its tensor, until the job ends. */
@@ -159,6 +168,11 @@ typedef struct bridge_table {
                           bool (*wanted)(const char *name, const char *overload_name),
                           void (*visit)(tffi_job *job, const char *schema));
     tffi_kernel call_boxed; /* throws */
+    /* Gives a C op an entry in the dispatcher, unless its schema has types that libtorch lacks. */
+    void (*operator_export)(tffi_job *job, const char *schema);
+    /* Runs the hooks, which must last, at each call. Do it again after replacing their extras. */
+    void (*operator_hook)(tffi_job *job, const char *name, const char *overload_name,
+                          const bridge_hooks *hooks);
 
     /* The bridge's own tables of ops, which throw. Null after the last. */
     const tffi_op_def *(*ops)(int32_t index);

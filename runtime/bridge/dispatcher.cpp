@@ -32,20 +32,6 @@ void operator_each(tffi_job *job, bool (*wanted)(const char *, const char *),
     report_exception(job);
 }
 
-// On the stack a dtype, layout or memory format is a bare int.
-tffi_value from_result(tffi_job *job, const c10::IValue &result, const c10::Argument &declared) {
-    switch (declared.real_type()->kind()) {
-    case c10::TypeKind::ScalarTypeType:
-        return host->code(job, TFFI_DTYPE, result.toInt());
-    case c10::TypeKind::LayoutType:
-        return host->code(job, TFFI_LAYOUT, result.toInt());
-    case c10::TypeKind::MemoryFormatType:
-        return host->code(job, TFFI_MEMORY_FORMAT, result.toInt());
-    default:
-        return from_ivalue(job, result);
-    }
-}
-
 tffi_value call_boxed(tffi_job *job, const tffi_value *args) {
     const auto &op = *static_cast<const c10::OperatorHandle *>(job->data);
     const auto &parameters = op.schema().arguments();
@@ -57,14 +43,29 @@ tffi_value call_boxed(tffi_job *job, const tffi_value *args) {
     op.callBoxed(stack);
 
     if (returns.size() <= 1)
-        return returns.empty() ? tffi_none() : from_result(job, stack.at(0), returns[0]);
+        return returns.empty() ? tffi_none() : from_field(job, stack.at(0), returns[0]);
     const tffi_value results = make_list(job, returns.size());
     for (size_t i = 0; i < returns.size(); i++)
-        results.items[i] = from_result(job, stack.at(i), returns[i]);
+        results.items[i] = from_field(job, stack.at(i), returns[i]);
     return results;
 }
 
 } // namespace
+
+tffi_value from_field(tffi_job *job, const c10::IValue &value, const c10::Argument &field) {
+    const auto *optional = field.real_type()->castRaw<c10::OptionalType>();
+    const auto &type = optional && !value.isNone() ? optional->getElementType() : field.real_type();
+    switch (type->kind()) {
+    case c10::TypeKind::ScalarTypeType:
+        return host->code(job, TFFI_DTYPE, value.toInt());
+    case c10::TypeKind::LayoutType:
+        return host->code(job, TFFI_LAYOUT, value.toInt());
+    case c10::TypeKind::MemoryFormatType:
+        return host->code(job, TFFI_MEMORY_FORMAT, value.toInt());
+    default:
+        return from_ivalue(job, value);
+    }
+}
 
 void fill_dispatcher(bridge_table &table) {
     table.operator_find = operator_find;

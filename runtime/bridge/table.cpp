@@ -57,6 +57,7 @@ tffi_bridge_open(const bridge_host *host) {
     bridge::fill_tensors(table);
     bridge::fill_cxx_types(table);
     bridge::fill_dispatcher(table);
+    bridge::fill_library(table);
     bridge::fill_process(table);
     return &table;
 }

@@ -1,6 +1,8 @@
 // The functions that table.cpp gathers from the bridge's other files. bridge.h describes them.
 #pragma once
 
+#include <ATen/core/function_schema.h>
+
 #include "bridge/bridge.hpp"
 
 namespace bridge {
@@ -12,12 +14,16 @@ c10::Scalar to_scalar(const tffi_value &number);
 tffi_value from_scalar(const c10::Scalar &scalar);
 int32_t from_device(c10::Device device);
 
+// As from_ivalue, for an argument or result: on a stack a dtype, layout or memory format is an int.
+tffi_value from_field(tffi_job *job, const c10::IValue &value, const c10::Argument &field);
+
 void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data);
 bridge_modes thread_modes();
 
 void fill_tensors(bridge_table &table);
 void fill_cxx_types(bridge_table &table);
 void fill_dispatcher(bridge_table &table);
+void fill_library(bridge_table &table);
 void fill_process(bridge_table &table);
 
 } // namespace bridge

@@ -3,6 +3,7 @@
 #include "call/registry.h"
 
 #include "call/mismatch.h"
+#include "core/plugin.h"
 #include "core/table.h"
 #include "core/values.h"
 #include "text.h"
@@ -225,7 +226,7 @@ bool registry_define(tffi_job *job, const tffi_op_def *defs) {
 
 /* ---- The dispatcher's other ops ------------------------------------------------------------ */
 
-static bool is_new(const char *name, const char *overload_name) {
+bool registry_lacks(const char *name, const char *overload_name) {
     char key[VALUES_MAX_NAME];
     snprintf(key, sizeof key, "%s.%s", name, *overload_name ? overload_name : "default");
     return !registry_peek(key);
@@ -246,10 +247,12 @@ bool registry_sync(tffi_job *job) {
     batch added = {0};
     void *data = job->data;
     job->data = &added;
+    plugin_lock();
     lock_take(LOCK_REGISTRY);
-    bridge.operator_each(job, is_new, build_dispatched);
+    bridge.operator_each(job, registry_lacks, build_dispatched);
     publish(job, &added, TFFI_ERROR_PLUGIN);
     lock_give(LOCK_REGISTRY);
+    plugin_unlock();
     job->data = data;
     return !job->status;
 }

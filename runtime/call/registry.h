@@ -65,6 +65,9 @@ bool registry_define(tffi_job *job, const tffi_op_def *defs);
 /* Adds the ops that have entered the dispatcher since the last time. */
 bool registry_sync(tffi_job *job);
 
+/* Whether this overload, whose name may be "", has not been added. */
+bool registry_lacks(const char *name, const char *overload_name);
+
 /* Null if no op has this name yet. */
 const tffi_op *registry_peek(const char *name);
 

@@ -1,5 +1,6 @@
 /* The table of functions that kernels get. torchffi_plugin.h describes each. */
 #include "core/objects.h"
+#include "core/plugin.h"
 #include "core/tensors.h"
 #include "core/values.h"
 
@@ -59,4 +60,7 @@ const tffi_api job_api = {
     .object_new = objects_new,
     .object_get = objects_get,
     .function_new = objects_new_function,
+    .define = plugin_define,
+    .extend = plugin_extend,
+    .open_library = plugin_open_library,
 };
