@@ -1,0 +1,1 @@
+torchffi_plugin(torchvision plugin.c detection.c image.c orientation.c)
