@@ -41,6 +41,12 @@ set_target_properties(torchffi PROPERTIES
   C_VISIBILITY_PRESET hidden VERSION ${TORCHFFI_VERSION} SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+# mimalloc is optional, and is opened at run time: see core/allocator.c.
+find_library(mimalloc NAMES libmimalloc.so.3)
+if(mimalloc)
+  configure_file("${mimalloc}" "${BRIDGE_FOLDER}/libmimalloc.so" COPYONLY)
+endif()
+
 add_subdirectory(bridge)
 add_dependencies(torchffi bridge)
 

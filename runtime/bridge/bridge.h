@@ -89,6 +89,7 @@ typedef struct cxx_type {
 typedef struct bridge_modes {
     bool grad, inference;
     int8_t autocast_cpu, autocast_cuda;
+    int32_t cuda_stream; /* from cuda::_stream_code, or 0 to leave the thread's own */
 } bridge_modes;
 
 /* The dispatch keys to leave out of a call. */
@@ -142,6 +143,9 @@ typedef struct bridge_table {
     /* Sets the thread count of the process, or with 0 brings this thread up to date with it. */
     void (*use_threads)(int32_t count);
     void (*use_allocator)(void *(*allocate)(size_t), void (*release)(void *));
+
+    /* Starts CUDA, or throws a clear error if it has no device with this index, which may be -1. */
+    void (*require_cuda)(int32_t index);
 
     const void *undefined_tensor;
     void (*tensor_retain)(void *tensor);

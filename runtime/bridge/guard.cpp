@@ -1,5 +1,6 @@
 // The frame around every entry into libtorch: modes, warnings and exceptions.
 #include <c10/core/AutogradState.h>
+#include <c10/core/StreamGuard.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/util/Exception.h>
 
@@ -42,6 +43,8 @@ DispatchKeySet with(DispatchKeySet keys, DispatchKeySet some, bool present) {
 class ModeChange {
   public:
     ModeChange(LocalKeys &keys, bridge_modes from, bridge_modes to) {
+        if (to.cuda_stream)
+            stream.reset_stream(to_stream(to.cuda_stream));
         auto &state = c10::AutogradState::get_tls_state();
         state.set_grad_mode(to.grad);
         if (from.inference != to.inference) { // as c10::InferenceMode does
@@ -84,6 +87,7 @@ class ModeChange {
     };
     c10::AutogradState autograd = c10::AutogradState::get_tls_state();
     std::optional<Autocast> autocast;
+    c10::OptionalStreamGuard stream;
 };
 
 struct Warnings : c10::WarningHandler {

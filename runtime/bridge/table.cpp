@@ -53,6 +53,7 @@ tffi_bridge_open(const bridge_host *host) {
     table.dtype_count = int32_t(c10::ScalarType::Undefined);
     table.guard = bridge::guard;
     table.thread_modes = bridge::thread_modes;
+    table.require_cuda = bridge::require_cuda;
     table.ops = bridge::ops;
     bridge::fill_tensors(table);
     bridge::fill_cxx_types(table);

@@ -130,6 +130,13 @@ c10::IValue convert(tffi_job *job, const tffi_value &value, const c10::TypePtr &
     }
 }
 
+// From libtorch 2.9 an IValue can hold a number above INT64_MAX, which isScalar overlooks.
+template <class Value> bool is_number(const Value &value) {
+    if constexpr (requires { value.isUnsigned(); })
+        return value.isScalar() || value.isUnsigned();
+    return value.isScalar();
+}
+
 bool fits(const c10::IValue &value, const c10::TypePtr &type) {
     switch (type->kind()) {
     case c10::TypeKind::TensorType:
@@ -137,7 +144,7 @@ bool fits(const c10::IValue &value, const c10::TypePtr &type) {
     case c10::TypeKind::ListType:
         return value.isList();
     case c10::TypeKind::NumberType:
-        return value.isScalar();
+        return is_number(value);
     case c10::TypeKind::IntType:
     case c10::TypeKind::SymIntType:
     case c10::TypeKind::QSchemeType:
@@ -185,7 +192,7 @@ tffi_value from_nested(tffi_job *job, const c10::IValue &value, int depth) {
         return from_tensor(job, value.toTensor());
     if (value.isNone())
         return tffi_none();
-    if (value.isScalar())
+    if (is_number(value))
         return from_scalar(value.toScalar());
     if (value.isString())
         return from_string(job, value.toStringRef());

@@ -3,6 +3,7 @@
 
 #include "builtins/builtins.h"
 #include "call/prepare.h"
+#include "core/allocator.h"
 #include "core/values.h"
 #include "dtypes.h"
 #include "text.h"
@@ -167,7 +168,7 @@ static tffi_value build_info(tffi_job *job, const tffi_value *args) {
     return TFFI_RESULTS(job, tffi_string(TORCHFFI_VERSION), tffi_int(TFFI_ABI_VERSION),
                         tffi_string(bridge.libtorch_version), tffi_string(paths.libtorch),
                         tffi_string(paths.bridge), tffi_string(paths.declarations),
-                        tffi_int(declared), tffi_string(paths.home));
+                        tffi_int(declared), tffi_string(paths.home), tffi_string(allocator_name()));
 }
 
 static const tffi_op_def introspection_ops[] = {
@@ -188,7 +189,7 @@ static const tffi_op_def introspection_ops[] = {
     {"torchffi::dtypes() -> Any[]", list_dtypes,
      "A record (name, code, size, is_floating, is_complex, alias) for each of libtorch's dtypes."},
     {"torchffi::build_info() -> (str version, int abi_version, str libtorch_version, str libtorch, "
-     "str bridge, str declarations, int declared_ops, str home)",
+     "str bridge, str declarations, int declared_ops, str home, str allocator)",
      build_info,
      "The versions and files in use. `libtorch` is its folder, and `home` is torchffi's own."},
     {NULL},

@@ -2,6 +2,7 @@
  */
 #include "call/index_base.h"
 #include "call/match.h"
+#include "call/numbers.h"
 #include "call/prepare.h"
 #include "call/typed.h"
 
@@ -27,10 +28,14 @@ static tffi_value run_kernel(tffi_job *job, overload *which, const tffi_value *m
 static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched) {
     if (!prepare(job, which))
         return tffi_none();
-    tffi_value answer;
-    if (which->prepared.path == PATH_LIBFFI && !job_settings(job)->boxed &&
-        typed_call(job, which, matched, &answer))
-        return answer;
+    if (which->prepared.path == PATH_LIBFFI && !job_settings(job)->boxed) {
+        overload *twin = which->prepared.twin;
+        void **number =
+            twin && prepare(job, twin) && twin->prepared.plan ? numbers_tensor(job, matched) : NULL;
+        tffi_value answer;
+        if (typed_call(job, number ? twin : which, matched, number, &answer))
+            return answer;
+    }
     return job->status ? tffi_none() : run_kernel(job, which, matched);
 }
 

@@ -195,6 +195,8 @@ static tffi_value to_code(const target *to, uint32_t kind, const tffi_value *val
         return refuse(to, job_format(to->job, "be a dtype that libtorch %s has, not %s",
                                      bridge.libtorch_version, codes_name(kind, code))
                               .text);
+    if (kind == TFFI_DEVICE)
+        job_require_device(to->job, code);
     return tffi_tagged(kind, code);
 }
 

@@ -164,6 +164,7 @@ overload *match(tffi_job *job, const tffi_op *op, const tffi_value *args, int64_
     const schema *signature = &best.overload->schema;
     for (int32_t i = 0; i < signature->parameter_count; i++) {
         const schema_field *parameter = &signature->parameters[i];
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): bind set one for each parameter
         const tffi_value *value = best.bound->values[i];
         if (!value)
             matched[i] = parameter->default_value;

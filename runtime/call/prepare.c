@@ -1,6 +1,7 @@
 /* Finds an overload in the dispatcher, and chooses the path by which it is called. */
 #include "call/prepare.h"
 
+#include "call/numbers.h"
 #include "call/plan.h"
 #include "call/symbols.h"
 
@@ -44,6 +45,7 @@ static void choose_path(tffi_job *job, overload *which, prepared *state) {
         state->path = which->unsupported ? PATH_UNSUPPORTED
                       : state->plan      ? PATH_LIBFFI
                                          : PATH_BOXED;
+        state->twin = numbers_twin(which);
         state->skip = skip_of(which, &state->dispatched);
     }
 }

@@ -164,7 +164,7 @@ static void build_declared(tffi_job *job, batch *added, const declarations *decl
 
 static void refuse_duplicates(tffi_job *job, const batch *added, int32_t status) {
     arena scratch = {0};
-    table seen = {0};
+    table seen = {NULL};
     if (!table_reserve(&seen, &scratch, added->count))
         job_out_of_memory(job);
     for (pending *at = added->first; at && !job->status; at = at->next) {
@@ -209,7 +209,7 @@ bool registry_start(tffi_job *job, const declarations *declared) {
         build_table(job, &added, bridge.ops(i), true);
     if (!publish(job, &added, TFFI_ERROR_STARTUP)) {
         arena_free(&memory);
-        names = (table){0};
+        names = (table){NULL};
     }
     lock_give(LOCK_REGISTRY);
     return !job->status;

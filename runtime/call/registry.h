@@ -25,6 +25,7 @@ typedef struct prepared {
     bridge_operator dispatched;
     bridge_skip skip; /* what may be left out when no argument has autograd metadata */
     struct plan *plan;
+    overload *twin; /* see numbers.h */
 } prepared;
 
 struct overload {

@@ -15,6 +15,7 @@ typedef struct typed {
     tffi_job *job;
     const overload *overload;
     const tffi_value *matched;
+    void **number;
     bool meets_autograd, needs_boxing, has_left_lock;
     double work;
     const void *first_tensor;
@@ -66,7 +67,7 @@ static inline void write_argument(typed *call, const cxx_type *type, const tffi_
     }
     switch (type->form) {
     case CXX_TENSOR: {
-        void **tensor = borrow(call, value);
+        void **tensor = value->kind == TFFI_TENSOR ? borrow(call, value) : call->number;
         if (!type->optional)
             place->address = (void *)tensor;
         else if (tensor)
@@ -211,13 +212,14 @@ static tffi_value read_results(typed *call) {
     return tffi_list(items, count);
 }
 
-bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched,
+bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched, void **number,
                 tffi_value *answer) {
     typed call;
     memset(&call, 0, offsetof(typed, returned));
     call.job = job;
     call.overload = which;
     call.matched = matched;
+    call.number = number;
     const plan *how = which->prepared.plan;
     for (int32_t i = 0; i < which->schema.parameter_count; i++)
         write_argument(&call, how->types[i], &matched[i], &call.cells[i]);

@@ -5,8 +5,8 @@
 #include "call/registry.h"
 
 /* Calls an overload that has a plan. Returns false, having called nothing, if an argument needs
- * the boxed path. */
-bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched,
+ * the boxed path. `number` is null, or the tensor that stands for a number: see numbers.h. */
+bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched, void **number,
                 tffi_value *answer);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codes.h"
 #include "core/notices.h"
 #include "core/values.h"
 
@@ -310,4 +311,12 @@ tffi_value job_guard_kernel(tffi_job *job, tffi_kernel kernel, const tffi_value 
     kernel_call call = {job, kernel, args, tffi_none()};
     job_guard(job, SKIP_NOTHING, call_kernel, &call);
     return call.answer;
+}
+
+static void require_cuda(void *index) { bridge.require_cuda(*(int32_t *)index); }
+
+void job_require_device(tffi_job *job, int64_t device) {
+    int32_t index = codes_device_index(device);
+    if (codes_device_type(device) == DEVICE_CUDA)
+        job_guard(job, SKIP_NOTHING, require_cuda, &index);
 }

@@ -56,6 +56,9 @@ tffi_context *job_context(tffi_job *job);
 void job_guard(tffi_job *job, bridge_skip skip, void (*body)(void *), void *data);
 tffi_value job_guard_kernel(tffi_job *job, tffi_kernel kernel, const tffi_value *args);
 
+/* Fails the job for a CUDA device that isn't there, where libtorch would list its kernels. */
+void job_require_device(tffi_job *job, int64_t device);
+
 /* ---- Failure ------------------------------------------------------------------------------- */
 
 tffi_value job_fail(tffi_job *job, int32_t status, const char *format, ...)

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/allocator.h"
 #include "core/objects.h"
 #include "core/values.h"
 
@@ -167,6 +168,7 @@ static bool open_bridge(tffi_job *job) {
 bool libtorch_open(tffi_job *job) {
     if (libtorch_library)
         return true;
+    bool is_first = !loaded_libtorch();
     void *library = check_versions(job) ? open_library(job, CPU_LIBRARY) : NULL;
     /* Nothing refers to the CUDA library, which only registers its kernels. */
     if (access(job_format(job, "%s/libtorch_cuda.so", paths.libtorch).text, F_OK) == 0)
@@ -174,5 +176,7 @@ bool libtorch_open(tffi_job *job) {
     if (job->status || !open_bridge(job))
         return false;
     libtorch_library = library;
-    return true;
+    if (is_first)
+        allocator_install(job);
+    return !job->status;
 }

@@ -10,6 +10,8 @@
 atomic_uint notices_raised;
 
 static _Atomic int64_t live_bytes, low_bytes;
+/* The lowest since the last full collection, or -1 while one is awaited. */
+static _Atomic int64_t settled_bytes;
 static ticket *_Atomic queue;
 
 static int64_t allowed_growth(int64_t low) {
@@ -37,9 +39,13 @@ void notices_count_bytes(int64_t change) {
 int64_t notices_live_bytes(void) { return live_bytes; }
 
 bool notices_collected(void) {
-    int64_t live = live_bytes, low = atomic_exchange(&low_bytes, live);
+    int64_t live = live_bytes, low = atomic_exchange(&low_bytes, live), settled = settled_bytes;
     raise_if(false, TFFI_COLLECT);
-    return live > low + allowed_growth(low) / 2;
+    /* What survives young collections adds up, so it is measured from the last full one. */
+    settled = settled < 0 ? live : settled < low ? settled : low;
+    bool wants_full = live > settled + allowed_growth(settled) / 2;
+    settled_bytes = wants_full ? -1 : settled;
+    return wants_full;
 }
 
 ticket *notices_new_ticket(const tffi_context *cx, tffi_deleter deleter, void *data) {

@@ -20,7 +20,8 @@ static inline uint32_t notices_for(const tffi_context *cx) {
 void notices_count_bytes(int64_t change);
 int64_t notices_live_bytes(void);
 
-/* Lowers TFFI_COLLECT. True if the collection freed under half of what had built up. */
+/* Lowers TFFI_COLLECT. True if so much survived that the host should collect in full, and call
+ * again. */
 bool notices_collected(void);
 
 /* A host's deleter on its way through libtorch. It stays silent until it is armed, so a call that

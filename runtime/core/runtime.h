@@ -33,7 +33,14 @@ static inline bool runtime_ready(tffi_job *job) {
 
 /* Every lock of the core, in the order in which they may nest. All are taken around a fork, so
  * that the child finds none held. */
-typedef enum lock { LOCK_START, LOCK_REGISTRY, LOCK_NAMES, LOCK_HANDLES, LOCK_COUNT } lock;
+typedef enum lock {
+    LOCK_START,
+    LOCK_REGISTRY,
+    LOCK_NAMES,
+    LOCK_HANDLES,
+    LOCK_ALLOCATOR,
+    LOCK_COUNT
+} lock;
 
 void lock_take(lock which);
 void lock_give(lock which);

@@ -49,6 +49,8 @@ bool tensors_check(tffi_job *job, const tffi_array *array) {
                  array->rank);
     else if (!codes_name(TFFI_DEVICE, array->device))
         job_fail(job, TFFI_ERROR_VALUE, "%d is not the code of a device", array->device);
+    else
+        job_require_device(job, array->device);
     if (job->status || !plain_dtype(job, array->dtype) ||
         (array->rank > 0 && !job_given(job, array->shape, "shape")))
         return false;
@@ -89,13 +91,17 @@ static void wrap_in_libtorch(void *data) {
     call->tensor = bridge.tensor_wrap(call->array, call->deleter, call->owner);
 }
 
-/* The deleter runs whether this works or not. */
-static tffi_value wrap(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
+void *tensors_wrap_bare(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
     wrapping call = {.array = array, .deleter = deleter, .owner = owner};
     job_guard(job, SKIP_AUTOGRAD_AND_VIEWS, wrap_in_libtorch, &call);
     if (!call.entered)
         deleter(owner);
-    return call.tensor ? job_adopt(job, call.tensor, NULL) : tffi_none();
+    return call.tensor;
+}
+
+static tffi_value wrap(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
+    void *tensor = tensors_wrap_bare(job, array, deleter, owner);
+    return tensor ? job_adopt(job, tensor, NULL) : tffi_none();
 }
 
 static void keep_memory(void *owner) { (void)owner; }

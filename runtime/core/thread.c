@@ -22,8 +22,11 @@ void thread_meet(thread *self) {
 static void forget_thread(void *data) {
     thread *self = data;
     context_clear(&self->null_context);
+    for (int i = 0; i < THREAD_NUMBERS; i++)
+        if (self->numbers[i].tensor)
+            bridge.tensor_release(self->numbers[i].tensor);
     handles_share_slots(&self->free_slots, self->free_slots.count);
-    self->known = false;
+    *self = (thread){.known = false};
 }
 
 void thread_set_count(int32_t count) {

@@ -5,10 +5,18 @@
 #include "core/context.h"
 #include "core/handles.h"
 
+/* See call/numbers.h. */
+typedef struct thread_number {
+    void *tensor, *element;
+} thread_number;
+
+enum { THREAD_NUMBERS = 3 };
+
 typedef struct thread {
     bool known;
     uint32_t thread_count_epoch;
     slot_list free_slots;
+    thread_number numbers[THREAD_NUMBERS];
     const tffi_context *caller; /* the context of the innermost call now in libtorch, or null */
     tffi_context null_context;
 } thread;

@@ -143,7 +143,7 @@ static tffi_value duplicate(tffi_job *job, const tffi_value *value) {
     tffi_value copy = {value->kind, .handle = pinned ? handles_duplicate(pinned) : 0};
     if (!copy.handle)
         job_out_of_memory(job);
-    else if (value->kind == TFFI_OBJECT)
+    else if (pinned && value->kind == TFFI_OBJECT)
         copy.label = ((const object *)pinned->pointer)->type->name;
     job_rewind(job, mark);
     return copy;

@@ -1,0 +1,81 @@
+/* libtorch's own allocator maps and unmaps every large tensor, so each result pays for its page
+ * faults. mimalloc reuses pages, but gives them back only while it is in use. A short-lived thread
+ * therefore watches for the frees to stop, and then has it return what it holds. */
+#include "core/allocator.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { ALIGNMENT = 64, IDLE_SECONDS = 1 }; /* libtorch's kernels count on this alignment */
+
+static struct {
+    void *(*malloc_aligned)(size_t size, size_t alignment);
+    void (*free)(void *data);
+    void (*thread_init)(void);
+    void (*collect)(bool force);
+} mi;
+
+/* A free moves the state to BUSY, and the watcher moves it down one step each time it wakes. */
+enum { UNWATCHED, QUIET, BUSY };
+static atomic_int state;
+
+static void *watch(void *unused) {
+    for (int seen = BUSY; seen == BUSY; seen = state--)
+        sleep(IDLE_SECONDS);
+    lock_take(LOCK_ALLOCATOR);
+    mi.thread_init();
+    mi.collect(true);
+    lock_give(LOCK_ALLOCATOR);
+    return unused;
+}
+
+__attribute__((noinline)) static void note_activity(void) {
+    if (atomic_exchange(&state, BUSY) != UNWATCHED)
+        return;
+    /* The watcher must never take a signal that is meant for the host. */
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, watch, NULL) == 0)
+        pthread_detach(watcher);
+    else
+        state = UNWATCHED;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+static void forget_watcher(void) { state = UNWATCHED; }
+
+static void *allocate(size_t size) {
+    /* Blocks whose size is a multiple of the alignment come aligned, on mimalloc's fast path. */
+    size_t rounded = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+    return rounded < size ? NULL : mi.malloc_aligned(rounded, ALIGNMENT);
+}
+
+static void release(void *data) {
+    mi.free(data);
+    if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) != BUSY))
+        note_activity();
+}
+
+void allocator_install(tffi_job *job) {
+    const char *choice = getenv("TORCHFFI_ALLOCATOR");
+    if (choice && strcmp(choice, "libtorch") == 0)
+        return;
+    /* Locally, and by its mi_ names alone: it also exports malloc. A build may have none. */
+    void *library =
+        dlopen(job_format(job, "%s/libmimalloc.so", paths.home).text, RTLD_NOW | RTLD_LOCAL);
+    if (!library || job->status)
+        return;
+    *(void **)&mi.malloc_aligned = dlsym(library, "mi_malloc_aligned");
+    *(void **)&mi.free = dlsym(library, "mi_free");
+    *(void **)&mi.thread_init = dlsym(library, "mi_thread_init");
+    *(void **)&mi.collect = dlsym(library, "mi_collect");
+    pthread_atfork(NULL, NULL, forget_watcher);
+    bridge.use_allocator(allocate, release);
+}
+
+const char *allocator_name(void) { return mi.free ? "mimalloc" : "libtorch"; }
