@@ -246,8 +246,6 @@ static tffi_value convert(const target *to, const schema_type *type, const tffi_
     if (type->exact >> value->kind & 1)
         return bare;
     switch (type->kind) {
-    case TYPE_TENSOR:
-        return job_guard_kernel(to->job, bridge.wrap_number, value);
     case TYPE_INT:
     case TYPE_FLOAT:
     case TYPE_COMPLEX:
@@ -275,18 +273,23 @@ tffi_value convert_argument(tffi_job *job, const schema *signature, const schema
     return convert(&to, &parameter->type, value);
 }
 
-void convert_whole_scalars(tffi_job *job, const schema *signature, tffi_value *matched) {
-    const tffi_value *tensor = NULL;
-    bool any_whole = false;
-    for (int32_t i = signature->parameter_count; i-- > 0;) {
-        tensor = matched[i].kind == TFFI_TENSOR ? &matched[i] : tensor;
-        any_whole |= signature->parameters[i].type.kind == TYPE_SCALAR && is_whole(&matched[i]);
-    }
+static bool is_beside_integers(tffi_job *job, const schema *signature, const tffi_value *matched) {
     bridge_traits traits;
-    if (!any_whole || !tensor || !traits_of(job, tensor, &traits) ||
-        dtypes_get(traits.dtype)->family > DTYPE_UNSIGNED)
-        return;
     for (int32_t i = 0; i < signature->parameter_count; i++)
-        if (signature->parameters[i].type.kind == TYPE_SCALAR && is_whole(&matched[i]))
+        if (matched[i].kind == TFFI_TENSOR)
+            return traits_of(job, &matched[i], &traits) &&
+                   dtypes_get(traits.dtype)->family <= DTYPE_UNSIGNED;
+    return false;
+}
+
+void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched) {
+    for (int32_t i = 0; job_settings(job)->whole_floats && i < signature->parameter_count; i++) {
+        type_kind kind = signature->parameters[i].type.kind;
+        if ((kind == TYPE_SCALAR || kind == TYPE_TENSOR) && is_whole(&matched[i]) &&
+            is_beside_integers(job, signature, matched))
             matched[i] = tffi_int((int64_t)matched[i].real);
+    }
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        if (signature->parameters[i].type.kind == TYPE_TENSOR && is_number(&matched[i]))
+            matched[i] = job_guard_kernel(job, bridge.wrap_number, &matched[i]);
 }

@@ -14,11 +14,12 @@ typedef struct conversion {
 
 int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
 
-/* Converts a value whose cost was finite, to the declared kind. */
+/* Converts a value whose cost was finite to the declared kind, but leaves a number for a tensor. */
 tffi_value convert_argument(tffi_job *job, const schema *signature, const schema_field *parameter,
                             const tffi_value *value);
 
-/* For TFFI_WHOLE_FLOATS: beside an integer tensor, makes each whole Scalar an int. */
-void convert_whole_scalars(tffi_job *job, const schema *signature, tffi_value *matched);
+/* The conversions that depend on the other arguments. With TFFI_WHOLE_FLOATS, a whole float beside
+ * an integer tensor becomes an int. Then a number for a tensor is wrapped in one. */
+void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched);
 
 #endif

@@ -173,7 +173,7 @@ overload *match(tffi_job *job, const tffi_op *op, const tffi_value *args, int64_
         else
             matched[i] = convert_argument(job, signature, parameter, value);
     }
-    if (job_settings(job)->whole_floats)
-        convert_whole_scalars(job, signature, matched);
+    if (job_settings(job)->whole_floats || best.cost >= COST_DEAR)
+        convert_numbers(job, signature, matched);
     return job->status ? NULL : best.overload;
 }

@@ -1,0 +1,153 @@
+/* Handles, scopes, notices and threads. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support.h"
+
+SUITE(handles);
+
+static bool is_live(tffi_value tensor) {
+    tffi_array array = {sizeof array};
+    tffi_value result;
+    int32_t status = tffi_tensor_describe(&tensor, &array, &result);
+    tffi_release(&result);
+    return status == TFFI_OK;
+}
+
+Test(handles, a_second_release_does_not_touch_the_slots_next_owner) {
+    tffi_value first = FLOATS(1), once = first, twice = first, duplicate;
+    worked(tffi_value_copy(cx, &first, &duplicate), &duplicate);
+    tffi_release(&once);
+    tffi_value next = FLOATS(2);
+    tffi_release(&twice);
+    tffi_release(NULL);
+    cr_assert(!is_live(first) && once.kind == TFFI_NONE);
+    ASSERT_ELEMENTS(next, 2);
+    ASSERT_ELEMENTS(duplicate, 1);
+}
+
+Test(handles, a_handle_can_move_out_of_a_list) {
+    tffi_value parts;
+    cr_assert_eq(tffi_call_op(cx, "unbind", TFFI_ITEMS(FLOATS(1, 2)), &parts), TFFI_OK);
+    tffi_value moved = parts.items[0], left = parts.items[1];
+    parts.items[0].kind = TFFI_NONE;
+    tffi_release(&parts);
+    cr_assert(is_live(moved) && !is_live(left));
+}
+
+Test(handles, a_scope_releases_all_but_what_it_keeps) {
+    tffi_value weight = FLOATS(1, 2);
+    tffi_scope_open(cx);
+    tffi_scope_open(cx);
+    tffi_value dropped = CALL("neg", weight), kept = CALL("neg", weight),
+               detached = CALL("neg", weight);
+    CALL("sub_", weight, dropped);
+    tffi_scope_detach(cx, &detached);
+    tffi_value keep = LIST(tffi_int(1), LIST(kept, weight));
+    cr_assert_eq(tffi_scope_close(cx, &keep), TFFI_OK);
+    cr_assert(!is_live(dropped) && is_live(kept));
+    cr_assert_eq(tffi_scope_close(cx, NULL), TFFI_OK);
+    cr_assert(!is_live(kept) && is_live(detached));
+    ASSERT_ELEMENTS(weight, 2, 4);
+    tffi_release(&detached);
+    tffi_release(&dropped);
+    cr_assert_eq(tffi_scope_open(NULL), TFFI_ERROR_USAGE);
+    cr_assert_eq(tffi_scope_close(cx, NULL), TFFI_OK);
+    cr_assert_eq(tffi_scope_close(cx, NULL), TFFI_ERROR_USAGE);
+}
+
+Test(handles, a_long_scope_keeps_track_while_its_log_is_squeezed) {
+    tffi_value a = FLOATS(1), kept[100];
+    int64_t before = live_handles();
+    tffi_scope_open(cx);
+    for (int i = 0; i < 100 * 100; i++) {
+        tffi_value made = CALL("neg", a);
+        if (i % 100 == 0)
+            kept[i / 100] = made;
+        else if (i % 7)
+            tffi_release(&made);
+    }
+    tffi_value keep = tffi_list(kept, 100);
+    tffi_scope_close(cx, &keep);
+    cr_assert_eq(live_handles(), before + 100);
+    cr_assert(is_live(kept[0]) && is_live(kept[99]));
+}
+
+Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
+    tffi_value size = tffi_int(32 << 20), first = CALL("empty", size);
+    cr_assert_not(CALL("view", first, tffi_int(-1)).flags & TFFI_COLLECT);
+    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 128 << 20);
+    cr_assert(CALL("empty", size).flags & TFFI_COLLECT);
+    cr_assert(call("torchffi::collected", NULL, 0).integer, "nothing was freed");
+    cr_assert_not(CALL("empty", size).flags & TFFI_COLLECT);
+    tffi_scope_close(cx, NULL);
+    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 0);
+}
+
+enum { THREADS = 8, ROUNDS = 2000 };
+
+static _Atomic uint64_t shared_handle;
+static atomic_int wrong_results;
+
+/* Each round makes first calls, uses a handle that others are releasing, and replaces it. */
+static void *churn(void *unused) {
+    static const char *const ops[] = {"neg", "abs", "exp", "sin", "cos", "relu", "tanh", "sqrt"};
+    tffi_context *own = tffi_context_new();
+    for (int round = 0; round < ROUNDS; round++) {
+        tffi_value fresh, used, theirs = tffi_tagged(TFFI_TENSOR, (int64_t)shared_handle);
+        tffi_scope_open(own);
+        wrong_results += tffi_call_op(own, "ones", TFFI_ITEMS(tffi_int(3)), &fresh) != TFFI_OK;
+        int32_t status = tffi_call_op(own, ops[round % 8], &theirs, 1, &used);
+        wrong_results += status != TFFI_OK && status != TFFI_ERROR_STALE_HANDLE;
+        tffi_release(&used);
+        tffi_scope_close(own, &fresh);
+        theirs.handle = atomic_exchange(&shared_handle, fresh.handle);
+        tffi_release(&theirs);
+    }
+    tffi_context_free(own);
+    return unused;
+}
+
+Test(handles, threads_start_the_runtime_call_and_release_each_others_handles) {
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, churn, NULL), 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    cr_assert_eq(wrong_results, 0);
+    cr_assert_eq(live_handles(), 1);
+    tffi_value last = tffi_tagged(TFFI_TENSOR, (int64_t)shared_handle);
+    tffi_release(&last);
+}
+
+static int64_t threads_here(void) {
+    tffi_value count;
+    return tffi_call_op(NULL, "torchffi::get_num_threads", NULL, 0, &count) ? -1 : count.integer;
+}
+
+static void *set_three_threads(void *unused) {
+    tffi_value result;
+    wrong_results +=
+        tffi_call_op(NULL, "torchffi::set_num_threads", TFFI_ITEMS(tffi_int(3)), &result);
+    return unused;
+}
+
+Test(handles, a_thread_count_reaches_threads_that_already_ran_and_a_child_gets_one) {
+    CALL("torchffi::set_num_threads", tffi_int(2));
+    tffi_value large = CALL("ones", tffi_int(1 << 20)), sum;
+    cr_assert_eq(threads_here(), 2);
+    pthread_t setter;
+    cr_assert_eq(pthread_create(&setter, NULL, set_three_threads, NULL), 0);
+    pthread_join(setter, NULL);
+    cr_assert_eq(threads_here(), 3);
+    FAILS(TFFI_ERROR_VALUE, "1 to", "torchffi::set_num_threads", tffi_int(0));
+
+    pid_t child = fork();
+    if (child == 0)
+        _exit(tffi_call_op(NULL, "sum", &large, 1, &sum) != TFFI_OK || threads_here() != 1);
+    int outcome = -1;
+    waitpid(child, &outcome, 0);
+    cr_assert_eq(outcome, 0);
+}
