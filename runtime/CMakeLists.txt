@@ -51,11 +51,9 @@ add_subdirectory(bridge)
 add_dependencies(torchffi bridge)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-if(command_sources)
 add_executable(command ${command_sources})
 target_include_directories(command SYSTEM PRIVATE ${yaml_INCLUDE_DIRS})
 target_compile_definitions(command PRIVATE TORCHFFI_VERSION="${TORCHFFI_VERSION}")
-target_link_libraries(command PRIVATE torchffi PkgConfig::jansson "${yaml_archive}" m)
+target_link_libraries(command PRIVATE torchffi PkgConfig::jansson "${yaml_archive}" ${CMAKE_DL_LIBS})
 set_target_properties(command PROPERTIES
   OUTPUT_NAME torchffi RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-endif()

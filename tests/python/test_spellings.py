@@ -190,7 +190,20 @@ def test_other_tensors_print_as_in_pytorch(make):
 torch.manual_seed(0)
 MATRIX, CUBE, LABELS = torch.randn(3, 4), torch.randn(2, 3, 4), torch.tensor([3, 0, 1])
 REPEATS = torch.tensor([[3, 1, 3], [3, 1, 3], [0, 1, 0]])
-CASTS = "bool byte char short int long half bfloat16 float double cfloat cdouble".split()
+CASTS = [
+    "bool",
+    "byte",
+    "char",
+    "short",
+    "int",
+    "long",
+    "half",
+    "bfloat16",
+    "float",
+    "double",
+    "cfloat",
+    "cdouble",
+]
 SPELLINGS = [
     *[(torch.Tensor, name, [MATRIX.abs() * 9], {}) for name in CASTS],
     *[(torch.Tensor, name, [CUBE.mT], {}) for name in ["size", "stride", "element_size", "cpu"]],
@@ -236,7 +249,18 @@ def test_a_spelling_gives_pytorchs_result(module, name, args, kwargs):
 
 
 @pytest.mark.parametrize(
-    "mode", "nearest nearest-exact area linear bilinear bicubic trilinear lanczos cubic".split()
+    "mode",
+    [
+        "nearest",
+        "nearest-exact",
+        "area",
+        "linear",
+        "bilinear",
+        "bicubic",
+        "trilinear",
+        "lanczos",
+        "cubic",
+    ],
 )
 def test_interpolate_gives_pytorchs_result_or_refuses_as_it_does(mode):
     for dims in range(5):
