@@ -195,7 +195,8 @@ void tffi_scope_detach(tffi_context *cx, const tffi_value *value);
 /* ---- Calls --------------------------------------------------------------------------------- */
 
 /* Calls an op: "add", "aten::add", "add.Tensor", "sum.default" or "torchvision::nms". Arguments
- * with a name are keywords. No result gives None, and several give a tuple of named items. */
+ * with a name are keywords. No result gives None, and several give a tuple of named items: clear
+ * an item's name before you pass it on. */
 int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args, int64_t count,
                      tffi_value *result);
 

@@ -44,7 +44,8 @@ static void fit_a_line(void) {
     tffi_value x = matrix(4, 2, (float[]){0, 1, 1, 1, 2, 1, 3, 1});
     tffi_value y = matrix(4, 1, (float[]){1.1F, 2.9F, 4.9F, 7.1F});
     tffi_value fit = call("linalg_lstsq", TFFI_ITEMS(x, y));
-    print("Slope and intercept by least squares:", call("flatten", &fit.items[0], 1));
+    tffi_value solution = tffi_named(NULL, fit.items[0]); /* with its name, it would be a keyword */
+    print("Slope and intercept by least squares:", call("flatten", &solution, 1));
     tffi_release(&fit);
 }
 

@@ -81,7 +81,9 @@ Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
     cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 128 << 20);
     cr_assert(CALL("empty", size).flags & TFFI_COLLECT);
     cr_assert(call("torchffi::collected", NULL, 0).integer, "nothing was freed");
+    cr_assert_not(call("torchffi::collected", NULL, 0).integer, "that was a full collection");
     cr_assert_not(CALL("empty", size).flags & TFFI_COLLECT);
+    cr_assert(call("torchffi::collected", NULL, 0).integer, "survivors add up");
     tffi_scope_close(cx, NULL);
     cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 0);
 }
