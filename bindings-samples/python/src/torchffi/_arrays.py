@@ -11,14 +11,14 @@ DLPACK_VERSION = (1, 0)
 
 
 def _exportable(array: Any) -> Any:
-    """DLPack can't describe swapped bytes, unaligned data or strides of part of an element."""
+    """A tensor has no swapped bytes, unaligned data, or steps backward or by part of an element."""
     if "numpy" not in sys.modules or not isinstance(array, sys.modules["numpy"].ndarray):
         return array
     if hasattr(array, "mask"):
         raise TypeError("a tensor has no mask: pass the masked array's filled() or data")
     if array.dtype.kind not in "biufc":
         raise TypeError(f"a tensor can't hold NumPy's {array.dtype}")
-    whole_steps = all(stride % array.itemsize == 0 for stride in array.strides)
+    whole_steps = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
     aligned = array.ctypes.data % array.itemsize == 0
     if array.dtype.isnative and whole_steps and aligned:
         return array

@@ -62,13 +62,24 @@ def find_overload(name: str, overload: str) -> Op:
     return Op(f"{name}.{overload}")
 
 
+_most_bytes_in_use = 0
+
+
+def _collect_cycles() -> None:
+    """Collects only past the highest real use so far, so that a steady loop never pays for it.
+
+    Counting references frees all other tensors at once.
+    """
+    global _most_bytes_in_use
+    if call_op("torchffi::live_bytes") > 1.5 * _most_bytes_in_use:
+        gc.collect()
+        _most_bytes_in_use = max(_most_bytes_in_use, call_op("torchffi::live_bytes"))
+
+
 def act_on_notices(warned: bool, collect: bool) -> None:
-    """Counting references frees most tensors at once, so only cycles are left to collect."""
     if collect:
-        gc.collect(1)
-        if call_op("torchffi::collected"):
-            gc.collect()
-            call_op("torchffi::collected")
+        call_op("torchffi::collected")  # first, or each call below would bring the notice again
+        _collect_cycles()
     if warned:
         for message in call_op("torchffi::warnings"):
             warnings.warn(message, stacklevel=2)

@@ -1,12 +1,12 @@
 """Gradients, hooks and custom functions."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ._C import Object, Tensor, call_op
 
-Tensors = Tensor | Sequence[Tensor]
-Gradients = Tensor | Sequence[Tensor | None] | None
+Tensors: TypeAlias = Tensor | Sequence[Tensor]
+Gradients: TypeAlias = Tensor | Sequence[Tensor | None] | None
 
 
 def _listed(tensors: object) -> object:
