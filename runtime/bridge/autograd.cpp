@@ -15,6 +15,13 @@ namespace bridge {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
+// For what a Function returned, which no schema has checked.
+static variable_list tensors_in(tffi_job *job, const tffi_value &answer) {
+    if (answer.kind != TFFI_LIST)
+        throw Failure(TFFI_ERROR_TYPE, "expected a list of tensors");
+    return to_tensors(job, answer);
+}
+
 // A Function that a graph keeps.
 class Callback {
   public:
@@ -58,11 +65,14 @@ struct CustomFunction : torch::autograd::Function<CustomFunction> {
         context->saved_data["state"] = c10::IValue::make_capsule(state);
         variable_list outputs;
         with_job([&](tffi_job *job) {
-            const tffi_value *answer = (*body)(job, {}).items;
-            outputs = to_tensors(job, answer[0]);
-            context->save_for_backward(to_tensors(job, answer[1]));
-            context->mark_dirty(to_tensors(job, answer[2]));
-            context->mark_non_differentiable(to_tensors(job, answer[3]));
+            const tffi_value report = (*body)(job, {});
+            if (report.kind != TFFI_LIST || report.count != 5)
+                throw Failure(TFFI_ERROR_TYPE, "autograd::_record needs a report of five items");
+            const tffi_value *answer = report.items;
+            outputs = tensors_in(job, answer[0]);
+            context->save_for_backward(tensors_in(job, answer[1]));
+            context->mark_dirty(tensors_in(job, answer[2]));
+            context->mark_non_differentiable(tensors_in(job, answer[3]));
             state->saves = answer[1].count > 0;
             state->materializes = answer[4].integer != 0;
         });
@@ -95,7 +105,7 @@ template <> bridge::variable_list bridge::CustomNode::apply(variable_list &&inpu
     const std::lock_guard<std::recursive_mutex> lock(state.running);
     bridge::with_job([&](tffi_job *job) {
         const tffi_value gradients = bridge::from_tensors(job, inputs);
-        results = bridge::to_tensors(
+        results = bridge::tensors_in(
             job, state.backward(job, {gradients, bridge::from_tensors(job, saved)}));
     });
     return results;

@@ -188,6 +188,8 @@ Test(autograd, wrong_answers_of_a_backward_formula_are_refused) {
     FAILS(TFFI_ERROR_TYPE, "a tensor or None for input 1", "backward", cube(x, backward), ones);
     answer = LIST(DOUBLES(1, 1), tffi_none());
     FAILS(TFFI_ERROR_RUNTIME, "invalid gradient", "backward", cube(x, backward), ones);
+    FAILS(TFFI_ERROR_TYPE, "five items", "autograd::_record", backward, backward, LIST(x),
+          tffi_string("Bare"));
 }
 
 Test(autograd, a_functions_outputs_keep_their_names_and_kinds) {

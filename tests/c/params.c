@@ -147,6 +147,8 @@ Test(params, bad_requests_are_refused) {
     FAILS(TFFI_ERROR_TYPE, "source must be", "params::store", tffi_int(3));
     FAILS(TFFI_ERROR_VALUE, "floating", "params::store",
           tffi_named("dtype", tffi_dtype(TFFI_INT64)));
+    FAILS(TFFI_ERROR_TYPE, "rename must be", "params::loader", FLOATS(1),
+          tffi_named("rename", LIST(tffi_int(1))));
     FAILS(TFFI_ERROR_TYPE, "a saver must be", "params::save", store, tffi_int(3));
     cr_assert_eq(CALL("params::state_dict", store).count, 0);
 }

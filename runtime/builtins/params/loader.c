@@ -101,6 +101,8 @@ static void take_tensors(tffi_job *job, gathering all, tffi_value source) {
         TFFI_FAIL(job, TFFI_ERROR_TYPE,
                   "a loader's source must be a dict of tensors, a file that holds one, or a "
                   "Function");
+    if (job->status)
+        return;
     all.tensors = inspect_new_dict(job, count_tensors(source));
     gather(job, &all, tffi_string(""), source);
     all.loader->tensors = job->api->hold(job, all.tensors);
