@@ -21,6 +21,9 @@ CACHE := $(shell command -v ccache)
 CONFIGURE := $(CMAKE) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER_LAUNCHER=$(CACHE) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=$(CACHE)
 
+# Criterion only warns of a crash after a test's body, which is where leaks are found.
+CRITERION = $(1) 2>&1 | awk '{ print } /crashed during|exited during/ { late = 1 } END { exit late }'
+
 # Each fragment adds its own phony targets to these lists.
 BUILDS :=
 TESTS := test-c test-runtime-python
@@ -29,7 +32,7 @@ MODELS :=
 include $(sort $(wildcard bindings-samples/*/build.mk plugins/*/build.mk tests/*/build.mk))
 
 .PHONY: demo build test lint models runtime test-programs debian env-base env-r env-julia clean
-.PHONY: test-c test-runtime-python lint-c lint-python
+.PHONY: bridge test-c test-runtime-python lint-c lint-python
 
 demo: runtime
 	@build/samples/demo
@@ -70,6 +73,17 @@ build/build.ninja: | env-base
 runtime: env-base build/build.ninja
 	@$(CMAKE) --build build
 
+# PYTHON, if given, is one that has this libtorch's torch package: LIBTORCH may then be left out.
+bridge: runtime
+	@test -n '$(BRIDGE)' -a -n '$(LIBTORCH)$(PYTHON)' || \
+		{ echo 'usage: make bridge BRIDGE=FOLDER [LIBTORCH=PATH] [PYTHON=PROGRAM]' >&2; exit 2; }
+	@mkdir -p '$(BRIDGE)'
+	@$(CONFIGURE) -S runtime/bridge -B '$(BRIDGE)/work' -DBRIDGE_FOLDER="$$(realpath '$(BRIDGE)')" \
+		-DLIBTORCH='$(LIBTORCH)' -DPython3_EXECUTABLE='$(PYTHON)'
+	@$(CMAKE) --build '$(BRIDGE)/work'
+	@cd '$(BRIDGE)' && test -e Declarations.yaml || { TORCHFFI_BRIDGE=bridge.so \
+		'$(CURDIR)/build/bin/torchffi' declarations > written && mv written Declarations.yaml; }
+
 # Everything under tests/ that CMake builds.
 test-programs: debian env-base build/build.ninja
 	@grep -q 'TORCHFFI_TESTS:BOOL=ON' build/CMakeCache.txt || \
@@ -79,7 +93,7 @@ test-programs: debian env-base build/build.ninja
 # ---- Tests and linters ----
 
 test-c: test-programs
-	$(ACTIVATE) build/tests/c-tests
+	$(ACTIVATE) $(call CRITERION,build/tests/c-tests)
 
 test-runtime-python: test-programs python
 	$(ACTIVATE) pytest -q tests/python

@@ -57,3 +57,11 @@ target_compile_definitions(command PRIVATE TORCHFFI_VERSION="${TORCHFFI_VERSION}
 target_link_libraries(command PRIVATE torchffi PkgConfig::jansson "${yaml_archive}" ${CMAKE_DL_LIBS})
 set_target_properties(command PROPERTIES
   OUTPUT_NAME torchffi RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# Where torchgen can't make Declarations.yaml, the command takes it from the dispatcher.
+if(NOT TARGET declarations)
+  add_custom_command(OUTPUT "${BRIDGE_FOLDER}/Declarations.yaml" DEPENDS command bridge VERBATIM
+    COMMAND command declarations > Declarations.yaml
+    COMMAND "${CMAKE_COMMAND}" -E copy Declarations.yaml "${BRIDGE_FOLDER}")
+  add_custom_target(declarations ALL DEPENDS "${BRIDGE_FOLDER}/Declarations.yaml")
+endif()

@@ -61,7 +61,8 @@ file(CREATE_LINK "${torch_lib}" "${BRIDGE_FOLDER}/libtorch" SYMBOLIC)
 # bridge runs `torchffi declarations` afterwards.
 python_package_folder(torchgen torchgen)
 file(REAL_PATH "${python_torch}/lib/libtorch_cpu.so" python_torch_cpu)
-if(torchgen AND python_torch_cpu STREQUAL torch_cpu)
+python_package_folder(yaml pyyaml)
+if(torchgen AND pyyaml AND python_torch_cpu STREQUAL torch_cpu)
   add_custom_command(OUTPUT "${BRIDGE_FOLDER}/Declarations.yaml" DEPENDS "${torch_cpu}" VERBATIM
     COMMAND "${Python3_EXECUTABLE}" -m torchgen.gen -s "${torchgen}/packaged/ATen" -d torchgen
             --generate declarations_yaml

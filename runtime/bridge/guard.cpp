@@ -123,7 +123,9 @@ void report_exception(tffi_job *job) {
     } catch (const Failure &failure) {
         job->api->fail(job, failure.status, "%s", failure.what());
     } catch (const c10::Error &error) {
-        job->api->fail(job, status_of(error), "%s", error.what_without_backtrace());
+        const char *message = error.what_without_backtrace();
+        job->api->fail(job, status_of(error), "%s",
+                       *message ? message : "libtorch refused the call, and gave no reason");
     } catch (const std::bad_alloc &) {
         job->api->fail(job, TFFI_ERROR_MEMORY, "out of memory");
     } catch (const std::exception &error) {

@@ -27,7 +27,7 @@ bridge_traits tensor_traits(const void *tensor) {
                              c10::DispatchKey::AutocastCPU, c10::DispatchKey::ADInplaceOrView});
     const auto &impl = impl_of(tensor);
     const auto *metadata = impl.autograd_meta();
-    return {impl.numel(),        int8_t(impl.dtype().toScalarType()),
+    return {impl.numel(),        int8_t(c10::typeMetaToScalarType(impl.dtype())),
             impl.dim() == 0,     (impl.key_set() | plain) == plain,
             metadata != nullptr, metadata && metadata->requires_grad()};
 }
@@ -52,7 +52,7 @@ void tensor_describe(tffi_job *job, const void *tensor, tffi_array *array) try {
     // Asking for mutable data ends any copy-on-write sharing, as the host may write.
     array->data = readable ? const_cast<c10::TensorImpl &>(impl).mutable_data() : nullptr;
     array->rank = int32_t(impl.dim());
-    array->dtype = int32_t(impl.dtype().toScalarType());
+    array->dtype = int32_t(c10::typeMetaToScalarType(impl.dtype()));
     array->device = from_device(impl.device());
     array->layout = int32_t(impl.layout());
     array->element_count = impl.numel();

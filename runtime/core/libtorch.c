@@ -168,6 +168,11 @@ static bool open_bridge(tffi_job *job) {
 bool libtorch_open(tffi_job *job) {
     if (libtorch_library)
         return true;
+    if (access(paths.bridge, R_OK) != 0) {
+        job_fail(job, TFFI_ERROR_STARTUP, "can't read the bridge %s: %m.\nCheck TORCHFFI_BRIDGE.",
+                 paths.bridge);
+        return false;
+    }
     bool is_first = !loaded_libtorch();
     void *library = check_versions(job) ? open_library(job, CPU_LIBRARY) : NULL;
     /* Nothing refers to the CUDA library, which only registers its kernels. */

@@ -133,6 +133,17 @@ static void align(tffi_job *job, tffi_array *array) {
     array->data = aligned ? memcpy(aligned, array->data, (size_t)extent) : NULL;
 }
 
+/* libtorch can't flip every dtype, but any dtype of the same size moves the same bits. */
+static tffi_value flip(tffi_job *job, tffi_value tensor, int32_t type, tffi_value dimensions) {
+    static const int32_t by_size[] = {[1] = TFFI_INT8,
+                                      [2] = TFFI_INT16,
+                                      [4] = TFFI_INT32,
+                                      [8] = TFFI_INT64,
+                                      [16] = TFFI_COMPLEX128};
+    tensor = TFFI_CALL(job, "view", tensor, tffi_dtype(by_size[dtypes_get(type)->size]));
+    return TFFI_CALL(job, "view", TFFI_CALL(job, "flip", tensor, dimensions), tffi_dtype(type));
+}
+
 tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type) {
     if (!tensors_check(job, array) || (type != -1 && !plain_dtype(job, type)))
         return tffi_none();
@@ -160,7 +171,7 @@ tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type)
         align(job, &forward);
     tffi_value source = borrow(job, &forward);
     if (flip_count > 0)
-        source = TFFI_CALL(job, "flip", source, tffi_list(flips, flip_count));
+        source = flip(job, source, array->dtype, tffi_list(flips, flip_count));
     tffi_value copy = TFFI_CALL(job, "empty.memory_format", tffi_list(shape, array->rank),
                                 tffi_named("dtype", tffi_dtype(type == -1 ? array->dtype : type)),
                                 tffi_named("device", tffi_tagged(TFFI_DEVICE, array->device)));

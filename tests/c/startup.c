@@ -125,6 +125,8 @@ Test(startup, a_libtorch_or_bridge_that_will_not_load_is_named_and_a_later_start
     write_file("libtorch_cpu.so",
                "This text is long enough to hold the header of an ELF file, but has none.");
     start_fails((tffi_options){.libtorch = scratch("")}, "invalid ELF header");
+    start_fails((tffi_options){.bridge = scratch("bridge.so")}, "bridge.so: No such file");
+    write_file("bridge.so", "");
     tffi_options options = {.libtorch = beside_bridge("libtorch")};
     write_file("version.h", "#define TORCH_VERSION_MAJOR 1\n#define TORCH_VERSION_MINOR 9\n#define "
                             "TORCH_VERSION_PATCH 0\n");

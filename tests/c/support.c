@@ -3,6 +3,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 tffi_context *cx;
 
@@ -20,11 +23,14 @@ void support_finish(void) {
     free(kept);
     tffi_context_free(cx);
     cx = NULL;
-    /* Criterion only warns of what goes wrong after a test's body, so this ends the whole run. */
     if (live_handles() != 0) {
         cr_log_error("%s left %d handles live", criterion_current_test->name, (int)live_handles());
         abort();
     }
+#ifdef __SANITIZE_ADDRESS__
+    if (__lsan_do_recoverable_leak_check())
+        abort();
+#endif
 }
 
 tffi_value worked(int32_t status, tffi_value *result) {

@@ -25,6 +25,9 @@ Test(tensors, a_copy_keeps_the_logical_indices_whatever_the_strides) {
     ASSERT_ELEMENTS(copy_in(array_of(data, (int64_t[]){1, 2})), 1, 3, 5, 2, 4, 6);
     ASSERT_ELEMENTS(copy_in(array_of(data + 2, (int64_t[]){3, -1})), 3, 2, 1, 6, 5, 4);
     ASSERT_ELEMENTS(copy_in(array_of(data, (int64_t[]){0, 1})), 1, 2, 3, 1, 2, 3);
+    tffi_array reversed = array_of(data + 5, (int64_t[]){-3, -1});
+    reversed.dtype = TFFI_UINT32;
+    ASSERT_ELEMENTS(copy_in(reversed), 6, 5, 4, 3, 2, 1);
     int64_t room[4];
     ASSERT_ELEMENTS(copy_in(array_of(memcpy((char *)room + 1, data, sizeof data), NULL)), 1, 2, 3,
                     4, 5, 6);
