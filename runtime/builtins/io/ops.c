@@ -1,0 +1,125 @@
+/* The ops that load and save: weight files, and the files of exported models. */
+#include "builtins/builtins.h"
+#include "formats.h"
+
+/* ---- Weights ------------------------------------------------------------------------------- */
+
+static tffi_value read_weights_or_shards(tffi_job *job, const io_source *source, const void *data) {
+    return io_recognise(job, source) == IO_SHARD_INDEX ? shards_read(job, source)
+                                                       : io_read_weights(job, source, data);
+}
+
+static tffi_value load(tffi_job *job, const tffi_value *args) {
+    io_loading loading = {args[1], .map = args[2].integer, .verify = args[3].integer};
+    /* A device that isn't here is the caller's mistake, not a fault in the file. */
+    TFFI_CALL(job, "empty", tffi_list(TFFI_ITEMS(tffi_int(0))), tffi_named("device", args[1]));
+    return io_read_source(job, shards_find_in_folder(job, args[0]), loading, read_weights_or_shards,
+                          NULL);
+}
+
+static tffi_value read_metadata(tffi_job *job, const io_source *source, const void *unused) {
+    (void)unused;
+    if (io_recognise(job, source) != IO_SAFETENSORS)
+        return IO_CORRUPT(job, "only safetensors files have metadata");
+    return safetensors_read_metadata(job, source);
+}
+
+static tffi_value metadata(tffi_job *job, const tffi_value *args) {
+    return io_read_source(job, args[0], (io_loading){0}, read_metadata, NULL);
+}
+
+/* Null on failure. */
+static io_writer choose_writer(tffi_job *job, tffi_value format, tffi_value metadata) {
+    if (io_equals(format, "safetensors"))
+        return safetensors_write;
+    if (!io_equals(format, "pt"))
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "the format must be safetensors or pt, not %.*s",
+                  IO_TEXT(format));
+    else if (metadata.kind != TFFI_NONE)
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "only safetensors has metadata: put it in the value");
+    return job->status ? NULL : zip_write;
+}
+
+static tffi_value format_by_extension(tffi_value path) {
+    static const char extension[] = ".safetensors";
+    int64_t length = sizeof extension - 1;
+    bool matches =
+        path.count >= length && memcmp(path.text + path.count - length, extension, length) == 0;
+    return tffi_string(matches ? "safetensors" : "pt");
+}
+
+static tffi_value save(tffi_job *job, const tffi_value *args) {
+    tffi_value format = args[2].kind == TFFI_NONE ? format_by_extension(args[1]) : args[2];
+    io_writer write = choose_writer(job, format, args[3]);
+    if (write)
+        io_write_file(job, args[1], write, &(io_saving){args[0], args[3]});
+    return tffi_none();
+}
+
+static tffi_value save_bytes(tffi_job *job, const tffi_value *args) {
+    io_writer write = choose_writer(job, args[1], args[2]);
+    return write ? io_write_bytes(job, write, &(io_saving){args[0], args[2]}) : tffi_none();
+}
+
+/* ---- TorchScript --------------------------------------------------------------------------- */
+
+static tffi_value read_module(tffi_job *job, const io_source *source, const void *device) {
+    return TFFI_CALL(job, "jit::_read", io_source_function(job, source), tffi_int(source->size),
+                     *(const tffi_value *)device);
+}
+
+static tffi_value load_module(tffi_job *job, const tffi_value *args) {
+    return io_read_source(job, args[0], (io_loading){0}, read_module, &args[1]);
+}
+
+static void write_module(tffi_job *job, FILE *stream, const void *module) {
+    TFFI_CALL(job, "jit::_write", *(const tffi_value *)module, io_stream_function(job, stream));
+}
+
+static tffi_value save_module(tffi_job *job, const tffi_value *args) {
+    io_write_file(job, args[1], write_module, &args[0]);
+    return tffi_none();
+}
+
+static tffi_value save_module_bytes(tffi_job *job, const tffi_value *args) {
+    return io_write_bytes(job, write_module, &args[0]);
+}
+
+/* ---- AOTInductor --------------------------------------------------------------------------- */
+
+/* libtorch opens a package by its path. Opening it here first gives the usual errors. */
+static tffi_value read_package(tffi_job *job, const io_source *source, const void *model) {
+    return TFFI_CALL(job, "aoti::_load", tffi_string(source->path), *(const tffi_value *)model);
+}
+
+static tffi_value load_package(tffi_job *job, const tffi_value *args) {
+    return io_read_source(job, args[0], (io_loading){0}, read_package, &args[1]);
+}
+
+static const tffi_op_def io_ops[] = {
+    {"io::load(Any source, *, Device device=\"cpu\", bool mmap=False, bool verify=True) -> Any",
+     load,
+     .doc = "Loads safetensors, an index of shards, a model's folder, or a file from torch.save or "
+            "libtorch, by path or from bytes. No code from the file is run."},
+    {"io::metadata(Any source) -> Dict(str, str)", metadata,
+     .doc = "The metadata of a safetensors file, by path or from bytes."},
+    {"io::save(Any value, str path, *, str? format=None, Dict(str, str)? metadata=None) -> ()",
+     save,
+     .doc = "Saves as \"safetensors\" or \"pt\", by default as the path's extension says. A failed "
+            "save leaves the old file whole."},
+    {"io::save_bytes(Any value, *, str format=\"pt\", Dict(str, str)? metadata=None) -> bytes",
+     save_bytes, .doc = "The bytes that io::save would write."},
+    {"jit::load(Any source, *, Device? device=None) -> ScriptModule", load_module,
+     .doc = "Loads a TorchScript module, by path or from bytes. It is a program: load it only if "
+            "you trust it."},
+    {"jit::save(ScriptModule module, str path) -> ()", save_module,
+     .doc = "Saves a TorchScript module. A failed save leaves the old file whole."},
+    {"jit::save_bytes(ScriptModule module) -> bytes", save_module_bytes,
+     .doc = "The bytes that jit::save would write."},
+    {"aoti::load(str path, *, str model=\"model\") -> CompiledModel", load_package,
+     .doc = "Loads a model from an AOTInductor .pt2 package. It is native code: load it only if "
+            "you trust it."},
+    {0},
+};
+
+BUILTIN_OPS(io_ops);

@@ -1,0 +1,121 @@
+/* Small containers and string helpers for weight files, and the formats' names for dtypes. */
+#include "support.h"
+
+void io_blame(tffi_job *job, const char *subject) {
+    int32_t status = job->status;
+    if (status == TFFI_OK)
+        return;
+    tffi_value cause = job->api->recover(job);
+    TFFI_FAIL(job, status, "%s: %.*s", subject, (int)cause.count, cause.text);
+}
+
+const char *io_path(tffi_job *job, tffi_value path) {
+    if (path.count == 0 || memchr(path.text, 0, (size_t)path.count))
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "a path can't be empty or hold a NUL character");
+    return job->api->copy(job, path).text;
+}
+
+bool io_equals(tffi_value string, const char *text) {
+    return string.kind == TFFI_STRING && (size_t)string.count == strlen(text) &&
+           memcmp(string.text, text, (size_t)string.count) == 0;
+}
+
+bool io_is_utf8(tffi_value string) {
+    json_t *checked = json_stringn(string.count ? string.text : "", (size_t)string.count);
+    json_decref(checked);
+    return checked != NULL;
+}
+
+tffi_value io_names_to_dict(tffi_job *job, tffi_value value) {
+    int64_t named = 0;
+    for (int64_t i = 0; value.kind == TFFI_LIST && i < value.count; i++)
+        named += value.items[i].name != NULL;
+    if (named == 0)
+        return value;
+    if (named < value.count)
+        return TFFI_FAIL(job, TFFI_ERROR_TYPE, "a list must name all of its items, or none");
+    tffi_value *pairs = job->api->allocate(job, 2 * named, sizeof *pairs);
+    for (int64_t i = 0; pairs && i < named; i++) {
+        pairs[2 * i] = tffi_string(value.items[i].name);
+        pairs[2 * i + 1] = tffi_named(NULL, value.items[i]);
+    }
+    return pairs ? tffi_span(TFFI_DICT, pairs, 2 * named) : tffi_none();
+}
+
+/* ---- Containers ---------------------------------------------------------------------------- */
+
+bool io_append(tffi_job *job, io_vector *vector, const void *item, int64_t item_size) {
+    if (job->status)
+        return false;
+    if (vector->count == vector->capacity) {
+        int64_t capacity = 2 * vector->capacity + 2;
+        void *items = job->api->allocate(job, capacity, item_size);
+        if (!items)
+            return false;
+        if (vector->count)
+            memcpy(items, vector->items, (size_t)(vector->count * item_size));
+        *vector = (io_vector){items, vector->count, capacity};
+    }
+    memcpy((char *)vector->items + vector->count++ * item_size, item, (size_t)item_size);
+    return true;
+}
+
+static void release_json(void *json) { json_decref(json); }
+
+json_t *io_own_json(tffi_job *job, json_t *json) {
+    static const tffi_class json_class = {"Json", release_json};
+    if (json)
+        job->api->object_new(job, &json_class, json);
+    else
+        TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
+    return job->status ? NULL : json;
+}
+
+lookup *io_lookup_new(tffi_job *job) { return io_own_json(job, json_object()); }
+
+/* ---- Dtypes -------------------------------------------------------------------------------- */
+
+static const struct {
+    const char *dtype, *names[2];
+} spellings[] = {
+    {"float32", {"F32", "FloatStorage"}},
+    {"float64", {"F64", "DoubleStorage"}},
+    {"float16", {"F16", "HalfStorage"}},
+    {"bfloat16", {"BF16", "BFloat16Storage"}},
+    {"int64", {"I64", "LongStorage"}},
+    {"int32", {"I32", "IntStorage"}},
+    {"int16", {"I16", "ShortStorage"}},
+    {"int8", {"I8", "CharStorage"}},
+    {"uint8", {"U8", "ByteStorage"}},
+    {"bool", {"BOOL", "BoolStorage"}},
+    {"complex64", {"C64", "ComplexFloatStorage"}},
+    {"complex128", {NULL, "ComplexDoubleStorage"}},
+    {"qint8", {NULL, "QInt8Storage"}},
+    {"quint8", {NULL, "QUInt8Storage"}},
+    {"qint32", {NULL, "QInt32Storage"}},
+    {"uint16", {"U16"}},
+    {"uint32", {"U32"}},
+    {"uint64", {"U64"}},
+    {"float8_e4m3fn", {"F8_E4M3"}},
+    {"float8_e4m3fnuz", {"F8_E4M3FNUZ"}},
+    {"float8_e5m2", {"F8_E5M2"}},
+    {"float8_e5m2fnuz", {"F8_E5M2FNUZ"}},
+    {"float8_e8m0fnu", {"F8_E8M0"}},
+    {"float4_e2m1fn_x2", {"F4"}},
+};
+
+enum { SPELLING_COUNT = sizeof spellings / sizeof *spellings };
+
+const char *io_spell_dtype(io_spelling spelling, int32_t dtype) {
+    for (int i = 0; i < SPELLING_COUNT; i++)
+        if (strcmp(spellings[i].dtype, dtypes_get(dtype)->name) == 0)
+            return spellings[i].names[spelling];
+    return NULL;
+}
+
+int32_t io_spelled_dtype(io_spelling spelling, const char *name) {
+    for (int i = 0; i < SPELLING_COUNT; i++)
+        if (spellings[i].names[spelling] && strcmp(spellings[i].names[spelling], name) == 0)
+            return dtypes_find(spellings[i].dtype, strlen(spellings[i].dtype));
+    return -1;
+}

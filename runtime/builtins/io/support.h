@@ -1,0 +1,72 @@
+/* What the readers and writers of weight files share: limits, containers and spellings. */
+#ifndef IO_SUPPORT_H
+#define IO_SUPPORT_H
+
+#include <stdbool.h>
+
+#include "builtins/lookup.h"
+#include "codes.h"
+#include "dtypes.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements go to and from files as is");
+
+/* docs/weights.md states these. */
+enum {
+    IO_MAX_HEADER = 100000000,   /* bytes in a safetensors header, a shard index or a pickle */
+    IO_MAX_VALUES = 10000000,    /* values that a pickle spells out */
+    IO_MAX_EXPANSION = 20000000, /* the same with repeats counted, and 32 bytes of text as one */
+    IO_MAX_INFLATION = 100,      /* a zip's records, as a multiple of its size... */
+    IO_FREE_INFLATION = 64 << 20 /* ...beyond this many bytes */
+};
+
+/* Fails the job for a fault in a file's content. */
+#define IO_CORRUPT(job, ...) TFFI_FAIL(job, TFFI_ERROR_FORMAT, __VA_ARGS__)
+
+/* The two arguments that print a string value with "%.*s", cut to suit a message. */
+#define IO_TEXT(value) (int)((value).count < 200 ? (value).count : 200), (value).text
+
+/* If the job has failed, puts `subject` before its message. */
+void io_blame(tffi_job *job, const char *subject);
+
+/* A string value as a NUL-terminated path, or null on failure. */
+const char *io_path(tffi_job *job, tffi_value path);
+
+bool io_equals(tffi_value string, const char *text);
+bool io_is_utf8(tffi_value string);
+
+/* A list whose items all have names, as a dict. Any other value comes back as it is. */
+tffi_value io_names_to_dict(tffi_job *job, tffi_value value);
+
+/* A growing array in the job's memory. All zero is empty. */
+typedef struct io_vector {
+    void *items;
+    int64_t count, capacity;
+} io_vector;
+
+/* Appends a copy of an item. False if the job has failed. */
+bool io_append(tffi_job *job, io_vector *vector, const void *item, int64_t item_size);
+#define IO_APPEND(job, vector, item) io_append(job, vector, &(item), sizeof(item))
+
+/* Gives a JSON value to the job. Null, which fails the job, stands for a failed allocation. */
+json_t *io_own_json(tffi_job *job, json_t *json);
+
+/* An empty table that the job owns. */
+lookup *io_lookup_new(tffi_job *job);
+
+static inline bool io_is_quantized(int64_t code) {
+    return dtypes_get(code)->family == DTYPE_QUANTIZED;
+}
+
+/* Whether the code of a layout, or the type in that of a device, has this name. */
+static inline bool io_is_code(uint32_t kind, int64_t code, const char *name) {
+    return codes_name(kind, code) && strcmp(codes_name(kind, code), name) == 0;
+}
+
+/* The formats' own names for dtypes. */
+typedef enum io_spelling { IO_SAFETENSORS_NAME, IO_STORAGE_CLASS } io_spelling;
+
+/* Null if the format has no name for the dtype, and -1 if it has no such name. */
+const char *io_spell_dtype(io_spelling spelling, int32_t dtype);
+int32_t io_spelled_dtype(io_spelling spelling, const char *name);
+
+#endif

@@ -1,0 +1,448 @@
+"""Weight files, with PyTorch and safetensors as the writers and readers on the other side."""
+
+import argparse
+import collections
+import io
+import json
+import os
+import pickle
+import struct
+import warnings
+import zipfile
+
+import pytest
+import safetensors.torch
+import torch
+import torchffi
+from torchffi import call_op
+
+ROW = torch.arange(24.0).reshape(4, 6)
+COMMON_DTYPES = "float32 float64 float16 bfloat16 int64 int32 int16 int8 uint8 bool complex64"
+NEWER_DTYPES = "uint16 uint32 uint64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz"
+
+
+def ours(tensor):
+    return torchffi.from_dlpack(tensor)
+
+
+def saved(value, **options):
+    stream = io.BytesIO()
+    torch.save(value, stream, **options)
+    return stream.getvalue()
+
+
+def torch_load(content):
+    return torch.load(io.BytesIO(content), weights_only=True)
+
+
+def plain(value):
+    """What a value of either library holds, in a form that == compares."""
+    if isinstance(value, torchffi.Tensor | torch.Tensor):
+        dtype = str(value.dtype).split(".")[-1]
+        return dtype, tuple(value.shape), value.requires_grad, value.to_dense().tolist()
+    if isinstance(value, dict):
+        return "dict", [(key, plain(item)) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return isinstance(value, tuple), [plain(item) for item in value]
+    return type(value), value
+
+
+def refused(source, status, *mentions, **options):
+    with pytest.raises(torchffi.Error) as failure:
+        call_op("io::load", source, **options)
+    assert failure.value.kind == status, failure.value
+    for mention in mentions:
+        assert mention in str(failure.value)
+
+
+def rezipped(content, compression=zipfile.ZIP_STORED, **replaced):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            data = replaced.get(name.split("/", 1)[1], old.read(name))
+            if data is not None:
+                new.writestr(name, data, compression)
+    return stream.getvalue()
+
+
+def with_pickle(pickled, value=None):
+    return rezipped(saved(value), **{"data.pkl": pickled})
+
+
+def with_header(header, data=b""):
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def every_dtype(names):
+    return {name: ROW.to(getattr(torch, name)) for name in names.split()}
+
+
+def checkpoint():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.BatchNorm1d(2))
+    optimizer = torch.optim.Adam(model.parameters())
+    model(torch.randn(4, 3)).sum().backward()
+    optimizer.step()
+    return {
+        "model": model.state_dict(),
+        "optimizer": optimizer.state_dict(),
+        "schedule": torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 5]).state_dict(),
+        "parameters": list(model.parameters()),
+        "random": torch.get_rng_state()[:8],
+        "numbers": [0, -1, 255, 65535, 2**31, -(2**63), 2**64 - 1, 0.1, float("inf"), 1 - 2j],
+        "others": (None, True, "", "día\0", "x" * 70000, b"", bytes(range(256)), (), [[]], {}),
+        ("a", 1): torch.empty(0, 3),
+        7: torch.tensor(2.5),
+        "dtypes": every_dtype(COMMON_DTYPES + " complex128"),
+    }
+
+
+# ---- What torch.save writes ----
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_a_checkpoint_loads_from_a_path_from_bytes_and_mapped(tmp_path, protocol, zipped):
+    value = checkpoint()
+    content = saved(value, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
+    path = tmp_path / "a misleading namé.safetensors"
+    path.write_bytes(content)
+    for loaded in torchffi.load(path), torchffi.load(content), torchffi.load(path, mmap=True):
+        assert plain(loaded) == plain(value)
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_python_types_become_plain_data(protocol):
+    noted = torch.ones(2)
+    noted.note = argparse.__name__
+    value = [{1}, frozenset([2]), bytearray(b"\xff"), torch.Size([2, 3]), noted]
+    names = [torch.bfloat16, torch.device("cuda", 1), torch.device("cpu"), torch.sparse_coo]
+    loaded = torchffi.load(saved(value + names, pickle_protocol=protocol))
+    assert plain(loaded[:5]) == plain([[1], [2], b"\xff", (2, 3), torch.ones(2)])
+    assert loaded[5:] == ["bfloat16", "cuda:1", "cpu", "sparse_coo"]
+    assert torch_load(call_op("io::save_bytes", loaded[5:])) == names
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_views_and_tied_weights_share_memory_again(zipped):
+    value = [ROW, ROW, ROW.t(), ROW[1:, ::2], ROW[2].expand(3, 6)]
+    loaded = torchffi.load(saved(value, _use_new_zipfile_serialization=zipped))
+    assert [tuple(view.stride()) for view in loaded] == [view.stride() for view in value]
+    loaded[0].add_(1)
+    assert plain(loaded) == plain([view + 1 for view in value])
+
+
+def special_tensors():
+    waves, grid = torch.tensor([1 + 2j, 3j]), torch.eye(4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sparse = [grid.to_sparse(), grid.to_sparse_csr(), grid.to_sparse_csc()]
+        sparse += [grid.to_sparse_bsr(2), torch.sparse_coo_tensor([[1, 1]], [1.0, 2.0], [3])]
+    return [waves.conj(), (waves * 2).conj().imag, *sparse, *every_dtype(NEWER_DTYPES).values()]
+
+
+def test_sparse_lazy_and_newer_tensors_go_both_ways():
+    value = special_tensors()
+    loaded = torchffi.load(saved(value))
+    assert plain(loaded) == plain(value)
+    back = torch_load(call_op("io::save_bytes", loaded))
+    assert plain(back) == plain(value)
+    assert [tensor.layout for tensor in back] == [tensor.layout for tensor in value]
+
+
+def test_meta_tensors_go_both_ways():
+    back = torch_load(call_op("io::save_bytes", torchffi.load(saved(ROW.t().to("meta")))))
+    assert (back.is_meta, back.shape, back.stride()) == (True, (6, 4), (1, 6))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_quantized_tensors_load_and_refuse_to_be_saved():
+    scales, zeros = torch.tensor([0.1, 0.2, 0.3, 0.4]), torch.tensor([0, 1, 2, 3])
+    value = [
+        torch.quantize_per_tensor(ROW, 0.3, 5, torch.quint8),
+        torch.quantize_per_channel(ROW, scales, zeros, 0, torch.qint8),
+    ]
+    loaded = torchffi.load(saved(value))
+    assert plain([q.dequantize() for q in loaded]) == plain([q.dequantize() for q in value])
+    with pytest.raises(torchffi.Error, match="quantized"):
+        call_op("io::save_bytes", loaded)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_tensors_saved_from_a_gpu_load_on_the_cpu(monkeypatch, zipped):
+    monkeypatch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:3")
+    content = saved(ROW, _use_new_zipfile_serialization=zipped)
+    assert b"cuda:3" in content
+    assert plain(torchffi.load(content)) == plain(ROW)
+    assert torchffi.load(content, "meta").device == "meta"
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_an_archive_that_another_tool_zipped_again_loads(tmp_path, compression):
+    value = checkpoint()
+    (tmp_path / "a.pt").write_bytes(rezipped(saved(value), compression))
+    assert plain(torchffi.load(tmp_path / "a.pt", mmap=True)) == plain(value)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_libtorch_archive_gives_its_tensors_by_dotted_name():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 2, bias=False), torch.nn.BatchNorm1d(2))
+    model.register_buffer("head|scale", ROW)
+    stream = io.BytesIO()
+    torch.jit.save(torch.jit.trace(model, torch.ones(2, 3)), stream)
+    expected = {k.replace("|", "."): v for k, v in model.state_dict(keep_vars=True).items()}
+    assert plain(torchffi.load(stream.getvalue())) == plain(expected)
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_an_unknown_class_is_named_and_nothing_is_run(tmp_path):
+    refused(saved({"args": argparse.Namespace()}), "format", "argparse.Namespace")
+    refused(saved(torch.nn.ReLU()), "format", "torch.nn.modules.activation.ReLU")
+    refused(saved(MakesAFolder(tmp_path / "run"), pickle_protocol=5), "format", "posix.mkdir")
+    assert not (tmp_path / "run").exists()
+
+
+# ---- What torch.load opens ----
+
+
+def test_a_checkpoint_comes_back_the_same_in_pytorch_and_here(tmp_path):
+    value = checkpoint()
+    torchffi.save(torchffi.load(saved(value)), tmp_path / "a.pt")
+    assert zipfile.ZipFile(tmp_path / "a.pt").testzip() is None
+    assert plain(torchffi.load(tmp_path / "a.pt")) == plain(value)
+    for mmap in False, True:
+        assert plain(torch.load(tmp_path / "a.pt", weights_only=True, mmap=mmap)) == plain(value)
+
+
+def test_saved_views_stay_tied_even_across_dtypes():
+    base = ours(ROW.clone())
+    views = [base[1:], base[1:].t(), base[2:, 1::2], base[3].view(torchffi.int32)]
+    for count in 3, 4:
+        loaded = torch_load(call_op("io::save_bytes", views[:count]))
+        assert plain(loaded) == plain(views[:count])
+        loaded[0].zero_()
+        assert not any(view.any() for view in loaded)
+
+
+def test_a_slice_is_saved_without_the_rest_of_its_storage():
+    content = call_op("io::save_bytes", torchffi.arange(1_000_000)[500:503])
+    assert len(content) < 2000
+    assert torch_load(content).tolist() == [500, 501, 502]
+
+
+# ---- safetensors ----
+
+
+def test_safetensors_go_both_ways_in_every_dtype(tmp_path):
+    value = every_dtype(f"{COMMON_DTYPES} {NEWER_DTYPES}")
+    value |= {'a "name"\n\\é': torch.tensor(1.5), "": torch.empty(0, 2), "odd": torch.ones(3) > 0}
+    safetensors.torch.save_file(value, tmp_path / "theirs.pt", {"by": "them"})
+    loaded = torchffi.load(tmp_path / "theirs.pt")
+    loaded = {name: loaded.pop(name) for name in value} | loaded
+    assert plain(loaded) == plain(value)
+    assert call_op("io::metadata", tmp_path / "theirs.pt") == {"by": "them"}
+
+    path = tmp_path / "ours.safetensors"
+    torchffi.save(loaded, path, metadata={"by": 'us "\n'})
+    with safetensors.safe_open(path, "pt") as file:
+        assert plain({name: file.get_tensor(name) for name in value}) == plain(value)
+        assert file.metadata() == {"by": 'us "\n'}
+    assert plain(torchffi.load(path, mmap=True)) == plain(value)
+
+
+def test_packed_floats_keep_their_shape():
+    packed = ROW.to(torch.uint8).view(torch.float4_e2m1fn_x2)
+    content = safetensors.torch.save({"a": packed})
+    assert tuple(torchffi.load(content)["a"].shape) == (4, 6)
+    assert call_op("io::save_bytes", torchffi.load(content), format="safetensors") == content
+
+
+def test_safetensors_takes_views_and_tied_tensors():
+    def views(base):
+        lazy = (base * 1j).conj()
+        return {"a": base, "b": base, "t": base.t(), "e": base[1, ::2].expand(2, 3), "c": lazy}
+
+    content = call_op("io::save_bytes", views(ours(ROW)), format="safetensors")
+    loaded = safetensors.torch.load(content)
+    assert plain({name: loaded[name] for name in "abtec"}) == plain(views(ROW))
+
+
+def test_a_header_whose_length_looks_like_another_format_is_safetensors():
+    header = b'{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    for length in ord("{"), 0x0280, 0x7B20:
+        assert torchffi.load(with_header(header.ljust(length), b"\7"))["a"].tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    "index, write",
+    [
+        ("model.safetensors.index.json", safetensors.torch.save_file),
+        ("pytorch_model.bin.index.json", torch.save),
+    ],
+)
+def test_shards_load_by_their_index_or_folder(tmp_path, index, write):
+    value = {"a": ROW, "b": ROW + 1, "c": ROW + 2}
+    write({"a": value["a"], "b": value["b"]}, tmp_path / "one")
+    write({"c": value["c"]}, tmp_path / "two")
+
+    def index_with(**weight_map):
+        text = json.dumps({"weight_map": {"a": "one", "b": "one"} | weight_map}, indent=2)
+        (tmp_path / index).write_text(text, encoding="utf-8-sig", newline="\r\n")
+        return tmp_path / index
+
+    assert plain(torchffi.load(index_with(c="two"))) == plain(value)
+    assert plain(torchffi.load(tmp_path)) == plain(value)
+    refused(index_with(c="one"), "format", index, "c is not in its shard one")
+    refused(index_with(c="three"), "file", "three", "No such file")
+    refused(index_with(c=f"../{tmp_path.name}/two"), "format", "not a plain file name")
+    refused(index_with(c=index), "format", "JSON, not weights")
+
+
+# ---- Files and memory ----
+
+
+@pytest.mark.parametrize("name", ["a.pt", "a.safetensors"])
+def test_only_mapped_tensors_depend_on_the_file(tmp_path, name):
+    path = tmp_path / name
+    torchffi.save({"a": ours(ROW)}, path)
+    content = path.read_bytes()
+    read, mapped = torchffi.load(path)["a"], torchffi.load(path, mmap=True)["a"]
+    torchffi.load(path, mmap=True)["a"].zero_()
+    assert path.read_bytes() == content
+    with path.open("r+b") as file:
+        file.write(bytes(len(content)))
+    assert plain(read) == plain(ROW)
+    assert plain(mapped) == plain(ROW * 0)
+    del mapped
+    with open("/proc/self/maps") as maps:
+        assert str(path) not in maps.read()
+
+
+@pytest.mark.parametrize("format", ["pt", "safetensors"])
+def test_ten_thousand_tensors_come_back_in_order(format):
+    value = {f"layer.{-i}": torchffi.full([1], i) for i in range(10_000)}
+    loaded = torchffi.load(call_op("io::save_bytes", value, format=format))
+    assert list(loaded) == list(value)
+    assert torchffi.cat(list(loaded.values())).tolist() == list(range(10_000))
+
+
+# ---- Faulty files ----
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        saved({"a": ROW}),
+        saved({"a": ROW}, _use_new_zipfile_serialization=False),
+        safetensors.torch.save({"a": ROW}),
+    ],
+    ids=["zip", "legacy", "safetensors"],
+)
+def test_a_file_cut_anywhere_is_refused_by_name(tmp_path, content):
+    for size in [*range(0, len(content), 5), len(content) - 1]:
+        (tmp_path / "cut").write_bytes(content[:size])
+        refused(tmp_path / "cut", "format", str(tmp_path / "cut"))
+
+
+def test_a_changed_byte_fails_its_checksum():
+    content = saved({"name": torch.full([100], ord("A"), dtype=torch.uint8)})
+    changed = content.replace(b"AAAA", b"BAAA", 1)
+    refused(changed, "format", "data/0", "checksum")
+    refused(content.replace(b"name", b"mane"), "format", "data.pkl", "checksum")
+    assert call_op("io::load", changed, verify=False)["name"].tolist()[0] == ord("B")
+
+
+def test_a_file_saved_without_checksums_loads(monkeypatch):
+    monkeypatch.setattr("torch.utils.serialization.config.save.compute_crc32", False)
+    assert plain(torchffi.load(saved(ROW))) == plain(ROW)
+
+
+def entry(begin=0, end=4, **fields):
+    return {"dtype": "F32", "shape": [1], "data_offsets": [begin, end]} | fields
+
+
+def pickle_of(value):
+    return zipfile.ZipFile(io.BytesIO(saved(value))).read("archive/data.pkl")
+
+
+def edited(value, old, new):
+    assert old in pickle_of(value)
+    return with_pickle(pickle_of(value).replace(old, new), value)
+
+
+def doubled(times):
+    value = []
+    for _ in range(times):
+        value = [value, value]
+    return value
+
+
+def holds_itself():
+    value = []
+    value.append(value)
+    return value
+
+
+def stray_index():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return torch.sparse_coo_tensor([[9]], [1.0], [3], check_invariants=False)
+
+
+TERA = b"\x8a\x06" + (2**40).to_bytes(6, "little")
+FAULTS = {
+    "cut short: its header declares": lambda: with_header({"a": entry(0, 2**40, shape=[2**38])}),
+    "w: its shape takes 8 bytes": lambda: with_header({"w": entry(shape=[2])}, bytes(4)),
+    "shape is invalid": lambda: with_header({"a": entry(shape=[2**62, 2**62])}, bytes(4)),
+    "a: its shape is": lambda: with_header({"a": entry(shape=[-1])}, bytes(4)),
+    "dtype F33": lambda: with_header({"a": entry(dtype="F33")}, bytes(4)),
+    "overlaps": lambda: with_header({"a": entry(), "b": entry()}, bytes(4)),
+    "it holds 5": lambda: with_header({"a": entry()}, bytes(5)),
+    "duplicate": lambda: with_header(b'{"a":{},"a":{}}'),
+    "JSON is invalid": lambda: with_header(b'{"a":' + b"[" * 100_000),
+    "Git LFS": lambda: b"version https://git-lfs.github.com/spec/v1\n",
+    "neither": lambda: pickle.dumps(collections.OrderedDict(a=1)),
+    "data/0 is missing": lambda: rezipped(saved(ROW), **{"data/0": None}),
+    "which holds 95": lambda: rezipped(saved(ROW), **{"data/0": bytes(95)}),
+    "big-endian": lambda: rezipped(saved(ROW), byteorder=b"big"),
+    "declares 4398046511104 bytes": lambda: edited(ROW, b"K\x18t", TERA + b"t"),
+    "more data than its storage": lambda: edited(ROW, b"K\x04K\x06\x86", TERA + b"K\x06\x86"),
+    "more data than its storage of 96": lambda: edited(ROW, b"QK\x00", b"QK\x01"),
+    "found index 9": lambda: saved(stray_index()),
+    "holds itself": lambda: saved(holds_itself()),
+    "more than 64 bits": lambda: saved(2**64),
+    "not UTF-8": lambda: edited("abc", b"abc", b"a\xffc"),
+    "protocol 6": lambda: with_pickle(b"\x80\x06N."),
+    "runs past the end": lambda: with_pickle(b"\x80\x04\x8e" + b"\xff" * 8),
+}
+LIMITS = {
+    "header of 100000001 bytes": lambda: struct.pack("<Q", 100_000_001) + b"{}",
+    "nested more than 64": lambda: with_pickle(b"\x80\x02N" + b"\x85" * 65 + b"."),
+    "nested too deep": lambda: with_pickle(b"\x80\x02N" + b"\x85" * 100_000 + b"."),
+    "expands past the limit": lambda: saved(doubled(50)),
+    "limit of 20000000 values": lambda: saved(["x" * 1_000_000] * 1000),
+    "limit of 10000000 values": lambda: with_pickle(b"\x80\x02" + b"(" * 10_000_001),
+    "inflate past 100 times": lambda: rezipped(saved(torch.zeros(20 << 20)), zipfile.ZIP_DEFLATED),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_faulty_file_is_refused_with_its_cause(cause):
+    refused(FAULTS[cause](), "format", cause)
+
+
+@pytest.mark.parametrize("cause", LIMITS)
+def test_a_file_past_a_limit_is_refused(cause):
+    refused(LIMITS[cause](), "limit", "the bytes given", cause)
+
+
+def test_what_could_not_be_loaded_again_is_not_saved():
+    with pytest.raises(torchffi.Error, match="limit of 100000000 bytes"):
+        call_op("io::save_bytes", ["x" * 60_000_000] * 2)
