@@ -136,10 +136,9 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
 static tffi_value from_lists(tffi_job *job, const tffi_value *data, int32_t dtype) {
     leaves all = {0};
     measure(job, data, &all);
-    if (job->status == TFFI_OK)
-        gather(job, data, 0, &all);
-    if (job->status != TFFI_OK)
+    if (!all.items)
         return tffi_none();
+    gather(job, data, 0, &all);
     return from_leaves(job, &all, choose_dtype(job, &all, dtype));
 }
 

@@ -1,4 +1,8 @@
 /* torchffi::format, where PyTorch is no guide. tests/python compares the two elsewhere. */
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "support.h"
 
 SUITE(printing);
@@ -30,4 +34,20 @@ Test(printing, a_tensor_whose_edges_are_too_many_shows_only_its_size) {
     for (int i = 0; i < 20; i++)
         sizes[i] = tffi_int(6);
     cr_assert(strstr(format(CALL("expand", FLOATS(1), tffi_list(sizes, 20))), "tensor(..., size="));
+}
+
+/* The machine may have no locale with a decimal comma, so the test compiles one. */
+Test(printing, a_decimal_comma_in_the_hosts_locale_changes_nothing) {
+    FILE *source =
+        popen("mkdir -p '" BUILD_FOLDER "/tests/locales' && cd '" BUILD_FOLDER "/tests/locales' && "
+              "printf '<code_set_name> X\\nCHARMAP\\n<U002C> \\\\x2c\\nEND CHARMAP\\n' >map && "
+              "localedef --quiet -c -f ./map ./comma",
+              "w");
+    fputs("LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\ngrouping -1\nEND LC_NUMERIC\n",
+          source);
+    pclose(source);
+    setenv("LOCPATH", BUILD_FOLDER "/tests/locales", 1);
+    cr_assert(setlocale(LC_NUMERIC, "comma"));
+    cr_assert_str_eq(format(FLOATS(1.5)), "tensor([1.5000])");
+    cr_assert_str_eq(localeconv()->decimal_point, ",");
 }
