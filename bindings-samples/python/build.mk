@@ -1,6 +1,8 @@
 # The Python binding: built into build/python, and tested there.
 BUILDS += python
-.PHONY: python
+TESTS += test-python
+LINTS += lint-python-types
+.PHONY: python test-python lint-python-types
 
 PYTHON_BINDING := bindings-samples/python
 PYTHON_SOURCES := $(wildcard abi/*.h $(addprefix $(PYTHON_BINDING)/,\
@@ -13,3 +15,10 @@ build/python/.built: $(PYTHON_SOURCES) | runtime
 		egg_info --egg-base $(CURDIR)/build \
 		build --build-lib $(CURDIR)/build/python --build-temp $(CURDIR)/build/python-objects
 	touch $@
+
+test-python: python
+	$(ACTIVATE) python -m pytest -q $(PYTHON_BINDING)/tests
+
+lint-python-types: runtime
+	$(ACTIVATE) MYPYPATH=$(PYTHON_BINDING)/src mypy --strict --cache-dir build/mypy \
+		$(PYTHON_BINDING)/src/torchffi $(PYTHON_BINDING)/examples tests/bench/host.py

@@ -15,12 +15,20 @@ def read(source: Source) -> Path | bytes:
 
 
 def load(
-    source: Source, map_location: str = "cpu", *, weights_only: bool = True, mmap: bool = False
+    source: Source,
+    map_location: str = "cpu",
+    *,
+    weights_only: bool = True,
+    mmap: bool = False,
+    verify: bool = True,
 ) -> Any:
-    """Reads a weight file onto a device. No code in the file is ever run."""
+    """Reads a weight file onto a device. No code in the file is ever run.
+
+    With `mmap` the tensors map the file. `verify=False` skips a zip archive's checksums.
+    """
     if not weights_only:
         raise ValueError("torchffi never runs code from a file, so weights_only must be True")
-    return call_op("io::load", read(source), device=map_location, mmap=mmap)
+    return call_op("io::load", read(source), device=map_location, mmap=mmap, verify=verify)
 
 
 def save(value: object, destination: Path | IO[bytes], **options: Any) -> None:

@@ -1,0 +1,211 @@
+"""Ops as functions, methods and operators; their arguments, results, errors and help."""
+
+import copy
+import operator
+import pickle
+import pydoc
+import warnings
+import weakref
+
+import numpy as np
+import pytest
+import torch
+import torchffi as T
+
+
+def same(ours, theirs):
+    assert isinstance(ours, T.Tensor)
+    torch.testing.assert_close(torch.from_dlpack(ours), theirs)
+
+
+def test_an_op_is_a_function_a_method_and_a_name():
+    a = T.tensor([1.0, 2.0])
+    calls = [T.add, T.op("add"), T.add.Tensor, T.ops.aten.add, T.Tensor.add]
+    calls += [lambda *args, **kwargs: T.call_op("aten::add", *args, **kwargs)]
+    calls += [lambda a, *args, **kwargs: a.add(*args, **kwargs), pickle.loads(pickle.dumps(T.add))]
+    assert [call(a, a, alpha=3).tolist() for call in calls] == [[4, 8]] * len(calls)
+
+
+def test_a_receiver_binds_to_self_wherever_it_stands():
+    a, b, mask = T.tensor([1, 2]), T.tensor([3, 4]), T.tensor([True, False])
+    bound = a.where
+    assert a.where(mask, b).tolist() == bound(mask, b).tolist() == [1, 4]
+
+
+def test_namespaces_follow_pytorch():
+    matrix = T.tensor([[2.0, 0.0], [0.0, 4.0]])
+    assert T.linalg.inv(matrix).tolist() == [[0.5, 0], [0, 0.25]]
+    assert T.fft.fft(T.ones(2)).tolist() == [2, 0]
+    assert T.special.expit(T.zeros(1)).tolist() == [0.5]
+    assert T.nn.functional.linear(T.ones(2), matrix).tolist() == [2, 4]
+
+
+def test_nn_functional_has_only_pytorchs_names_and_real_ops():
+    ops = {name: op for name, op in vars(T.nn.functional).items() if isinstance(op, T.Op)}
+    assert len(ops) > 50
+    for name, op in ops.items():
+        assert hasattr(torch.nn.functional, name)
+        assert f"aten::{name}" in op.__doc__
+
+
+BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le eq ne gt ge"
+
+
+@pytest.mark.parametrize("name", BINARY.split())
+def test_operators_match_pytorch(name):
+    function = getattr(operator, name)
+    in_place = getattr(operator, f"i{name.rstrip('_')}", function)
+    bitwise = name in ("and_", "or_", "xor", "lshift", "rshift")
+    for dtype, number in [("int32", 3)] + ([] if bitwise else [("int32", 2.5), ("float32", 2)]):
+        theirs = torch.tensor([5, 2, 3], dtype=getattr(torch, dtype))
+        ours = T.tensor(theirs)
+        same(function(ours, ours.flip(0)), function(theirs, theirs.flip(0)))
+        same(function(ours, number), function(theirs, number))
+        same(function(number, ours), function(number, theirs))
+        if dtype == "float32" or bitwise:
+            changed = in_place(ours, number)
+            assert (changed is ours) == (in_place is not function)
+            same(changed, in_place(theirs, number))
+
+
+def test_unary_and_matrix_operators():
+    a = T.tensor([[1, -2], [3, 4]])
+    assert (-a).tolist() == [[-1, 2], [-3, -4]]
+    assert abs(+a).tolist() == [[1, 2], [3, 4]]
+    assert (~a).tolist() == [[-2, 1], [-4, -5]]
+    assert (a @ a.T).tolist() == [[5, -5], [-5, 25]]
+
+
+def test_operators_take_numpy_and_leave_other_types_to_python():
+    a = T.tensor([1.0, 2.0])
+    assert (a * np.float32(2)).tolist() == (np.int64(2) * a).tolist() == [2, 4]
+    same(np.ones(2, "float32") + a, torch.tensor([2.0, 3.0]))
+    assert operator.eq(a, None) is False
+    assert a != "text"
+    with pytest.raises(TypeError, match="unsupported operand"):
+        a + "text"
+
+
+def test_a_tensor_follows_pythons_protocols():
+    a = T.tensor([[1, 2], [3, 4], [5, 6]])
+    assert (len(a), [row.tolist() for row in a]) == (3, a.tolist())
+    assert [row.tolist() for row in reversed(a)] == a.tolist()[::-1]
+    assert (4 in a, 7 in a) == (True, False)
+    assert (int(a[1, 1]), float(a[1, 1]), complex(a[1, 1]), "abc"[a[0, 1]]) == (4, 4, 4, "c")
+    assert f"{T.tensor(0.25):.1%}" == "25.0%"
+    assert repr(a) == str(a) == repr(torch.tensor(a.tolist()))
+    assert a[0, 0] and not a[0, 0] - 1
+    assert {a: 1}[a] == 1 and weakref.ref(a)() is a
+    with pytest.raises(T.Error, match="ambiguous"):
+        bool(a)
+    for refused in (len, iter, operator.index):
+        with pytest.raises(TypeError):
+            refused(T.tensor(1.5))
+
+
+def test_a_tensor_describes_itself():
+    a = T.zeros(2, 3, dtype="float64")
+    assert (a.shape, a.ndim, a.itemsize, a.nbytes, a.is_cpu) == ((2, 3), 2, 8, 48, True)
+    assert a.dtype is T.float64 is T.double and a.dtype == "float64"
+    assert a.layout is T.strided and a.to_sparse().layout is T.sparse_coo
+    assert a.device is T.device("cpu") and a.to("meta").device.type == "meta"
+    assert (T.device("cuda", 1).index, T.device("cuda").index) == (1, None)
+    assert T.ones(1, dtype=a.dtype, device=a.device, layout=a.layout).dtype is T.float64
+    assert T.ones(1, 2, 3, 4).contiguous(memory_format=T.channels_last).stride()[1] == 1
+    assert T.result_type(a, 1j) is T.complex128
+
+
+def test_tensors_pickle_and_copy():
+    a = T.tensor([1.0, 2.0], requires_grad=True)
+    (a * a).sum().backward()
+    shallow, deep, unpickled = copy.copy(a), copy.deepcopy(a), pickle.loads(pickle.dumps(a))
+    a.detach().zero_()
+    assert (shallow.tolist(), deep.tolist(), unpickled.tolist()) == ([0, 0], [1, 2], [1, 2])
+    assert deep.grad.tolist() == [2, 4] and unpickled.requires_grad
+    assert pickle.loads(pickle.dumps(a.dtype)) is T.float32
+
+
+def test_several_results_have_names():
+    result = T.tensor([[1, 5], [7, 2]]).max(1)
+    values, indices = result
+    assert result.values is values and result.indices is indices
+    assert (values.tolist(), indices.tolist()) == ([5, 7], [1, 0])
+
+
+def test_an_op_that_writes_gives_back_its_argument():
+    a, out, indices = T.ones(2), T.empty(2), T.empty(2, dtype=T.int64)
+    assert a.mul_(3) is a
+    assert T.add(a, a, out=out) is out and out.tolist() == [6, 6]
+    assert T.sort(a, values=out, indices=indices).indices is indices
+    array = np.ones(2)
+    assert T.neg_(array).tolist() == array.tolist() == [-1, -1]
+
+
+def test_long_and_unusual_arguments():
+    many = [T.full([1], i) for i in range(1000)]
+    assert T.cat(many).tolist() == T.cat(iter(many)).tolist() == list(range(1000))
+    assert T.tensor([[i] for i in range(100)]).sum().item() == 4950
+    assert T.zeros(range(1, 3)).shape == T.zeros(np.int8(1), np.int64(2)).shape == (1, 2)
+    assert T.full([1], 2**64 - 1, dtype=T.uint64).tolist() == [2**64 - 1]
+
+
+def test_unusable_arguments_are_refused():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(RecursionError):
+        T.tensor(loop)
+    with pytest.raises(OverflowError, match="64 bits"):
+        T.ones(1) + 2**64
+    with pytest.raises(TypeError, match="'set'"):
+        T.zeros({1, 2})
+    with pytest.raises(ValueError, match="null character"):
+        T.call_op("add\0more")
+    with pytest.raises(TypeError, match="name"):
+        T.call_op()
+    with pytest.raises(TypeError):
+        T.Tensor()
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "exception"),
+    [
+        (lambda: T.ones(2) @ T.ones(3), "runtime", RuntimeError),
+        (lambda: T.op("matmull"), "unknown_op", AttributeError),
+        (lambda: T.add.Nothing, "unknown_op", AttributeError),
+        (lambda: T.relu("text"), "type", TypeError),
+        (lambda: T.ones(2)[::-1], "value", ValueError),
+        (lambda: T.ones(2).sum(3), "index", IndexError),
+        (lambda: T.ones(2).long().softmax(0), "not_implemented", NotImplementedError),
+        (lambda: T.linalg.inv(T.zeros(2, 2)), "linalg", T.LinAlgError),
+        (lambda: T.empty(2**60, dtype="uint8"), "memory", MemoryError),
+        (lambda: T.load("no such file"), "file", OSError),
+        (lambda: T.load_plugin("no-such-plugin"), "plugin", RuntimeError),
+    ],
+)
+def test_errors_are_pythons_own_by_kind(call, kind, exception):
+    with pytest.raises(exception) as failure:
+        call()
+    assert isinstance(failure.value, T.Error) and failure.value.kind == kind
+    assert T.ones(1).tolist() == [1]
+
+
+def test_libtorchs_warnings_are_pythons():
+    with pytest.warns(UserWarning, match="degrees of freedom") as caught:
+        T.ones(1).std()
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        T.ones(1).std()
+
+
+def test_completion_and_help_come_from_the_runtime():
+    assert "logsumexp" in dir(T) and "view" in dir(T.Tensor) and "view" not in dir(T)
+    assert "solve" in dir(T.linalg) and {"aten", "optim"} <= set(dir(T.ops))
+    schema = str(torch.ops.aten.add.Tensor._schema)
+    assert schema in pydoc.render_doc(T.add) and schema in pydoc.render_doc(T.ones(1).add)
+
+
+def test_generators_repeat_pytorchs_numbers():
+    expected = torch.rand(3, generator=torch.Generator().manual_seed(5))
+    same(T.rand(3, generator=T.Generator().manual_seed(5)), expected)
+    T.manual_seed(5)
+    same(T.rand(3), expected)
