@@ -1,5 +1,8 @@
 # A program of its own, since the probe links libtorch.
+add_library(probe STATIC probe.cpp)
+target_compile_options(probe PRIVATE -O0)
+target_link_libraries(probe PRIVATE torch_headers)
+
 find_library(criterion criterion REQUIRED)
-add_executable(signatures signatures.c probe.cpp ../c/support.c)
-set_source_files_properties(probe.cpp PROPERTIES COMPILE_OPTIONS -O0)
-target_link_libraries(signatures PRIVATE torchffi torch_headers "${criterion}" m)
+add_executable(signatures signatures.c ../c/support.c)
+target_link_libraries(signatures PRIVATE torchffi probe "${criterion}" m)
