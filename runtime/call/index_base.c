@@ -78,22 +78,26 @@ static tffi_value shift_by_ops(const shift *how, tffi_value tensor) {
                      tffi_named("alpha", tffi_int(step_of(how))));
 }
 
-static tffi_value shift_elements(const shift *how, tffi_value tensor) {
+/* Fails unless the dtype holds every value: int64 has no 1.5, and uint8 has no 256. */
+static tffi_value cast_exactly(const shift *how, tffi_value tensor, int32_t from, int32_t to) {
     tffi_job *job = how->job;
-    tffi_array array = tensors_describe(job, tensor);
-    if (job->status || !has_elements(&array))
+    tffi_value cast = TFFI_CALL(job, "to", tensor, tffi_dtype(to));
+    if (TFFI_CALL(job, "equal", TFFI_CALL(job, "to", cast, tffi_dtype(from)), tensor).integer)
+        return cast;
+    return job_fail(job, TFFI_ERROR_VALUE, "%s: under index base 1, these indices %s %s", how->op,
+                    to == TFFI_INT64 ? "must be whole numbers that fit in" : "don't fit in",
+                    dtypes_get(to)->name);
+}
+
+static tffi_value shift_elements(const shift *how, tffi_value tensor) {
+    tffi_array array = tensors_describe(how->job, tensor);
+    if (how->job->status || !has_elements(&array))
         return tensor;
     if (array.dtype == TFFI_INT64 || array.dtype == TFFI_INT32)
         return array.device == DEVICE_CPU && array.data ? shift_in_memory(how, tensor, array)
                                                         : shift_by_ops(how, tensor);
-    /* A narrow dtype may hold an index and not its neighbour: uint8 has no 256. */
-    tffi_value wide = shift_elements(how, TFFI_CALL(job, "to", tensor, tffi_dtype(TFFI_INT64)));
-    tffi_value narrow = TFFI_CALL(job, "to", wide, tffi_dtype(array.dtype));
-    tffi_value again = TFFI_CALL(job, "to", narrow, tffi_dtype(TFFI_INT64));
-    if (TFFI_CALL(job, "equal", wide, again).integer)
-        return narrow;
-    return job_fail(job, TFFI_ERROR_VALUE, "%s: under index base 1, these indices don't fit in %s",
-                    how->op, dtypes_get(array.dtype)->name);
+    tffi_value wide = cast_exactly(how, tensor, array.dtype, TFFI_INT64);
+    return cast_exactly(how, shift_elements(how, wide), TFFI_INT64, array.dtype);
 }
 
 static tffi_value shift_boxes(const shift *how, tffi_value boxes) {

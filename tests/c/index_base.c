@@ -152,6 +152,7 @@ Test(index_base, only_the_batch_column_of_boxes_shifts) {
     ASSERT_ELEMENTS(CALL("alias_copy", boxes), 0, 0, 0, 4, 4, 2, 1, 1, 2, 2);
     ASSERT_ELEMENTS(boxes, 1, 0, 0, 4, 4, 3, 1, 1, 2, 2);
     FAILS(TFFI_ERROR_INDEX, "holds 0", "alias_copy", CALL("zeros", I(1), I(5)));
+    FAILS(TFFI_ERROR_VALUE, "whole numbers", "alias_copy", CALL("add", boxes, tffi_float(0.5)));
 }
 
 Test(index_base, a_wrong_line_of_roles_is_explained_and_changes_nothing) {
