@@ -18,6 +18,8 @@ SUITE(signatures);
  * ints too negative for a SymInt to hold inline. */
 enum { POSITION_BITS = 5, ROUNDS = 2 + 2 * POSITION_BITS + 1, MAX_PARAMETERS = 1 << POSITION_BITS };
 
+enum { DEVICE_META = 14 };
+
 typedef struct {
     int round, position;
     int serial; /* differs for each value of a call */
@@ -128,7 +130,7 @@ static tffi_value make_item(type of, place *at, FILE *expected) {
     else if (type_is(of, "Layout") || type_is(of, "MemoryFormat"))
         value = tffi_tagged(type_is(of, "Layout") ? TFFI_LAYOUT : TFFI_MEMORY_FORMAT, turn % 4);
     else if (type_is(of, "Device"))
-        value = copied(tffi_tagged(TFFI_DEVICE, turn % 2 + 256 * (turn % 5)));
+        value = copied(tffi_tagged(TFFI_DEVICE, turn % 2 * DEVICE_META + 256 * (turn % 5)));
     else
         cr_assert_fail("no test value has the type %s", of.spelling);
     spell(expected, &value);
