@@ -48,7 +48,7 @@ static const struct {
     {"SymBool", TYPE_BOOL},
     {"SymFloat", TYPE_FLOAT},
     {"complex", TYPE_COMPLEX},
-    {"Dimname", TYPE_DIMNAME},
+    {"Dimname", TYPE_STRING},
     {"bytes", TYPE_BYTES},
     {"Dict", TYPE_DICT},
     {"Any", TYPE_ANY},

@@ -27,7 +27,6 @@ typedef enum type_kind {
     TYPE_DEVICE,
     TYPE_LAYOUT,
     TYPE_MEMORY_FORMAT,
-    TYPE_DIMNAME,
     TYPE_OBJECT,
     TYPE_LIST,
     TYPE_DICT
@@ -78,7 +77,7 @@ bool schema_equal(const schema *a, const schema *b);
 /* A parameter's position, or -1. */
 int32_t schema_find(const schema *signature, const char *name);
 
-/* The kind of value that holds a type. None for Any, Scalar and Dimname, which have no one kind. */
+/* The kind of value that holds a type. None for Any and Scalar, which have no one kind. */
 uint32_t schema_value_kind(const schema_type *type);
 
 #endif

@@ -16,7 +16,7 @@ static bool same_value(const tffi_value *a, const tffi_value *b) {
     return true;
 }
 
-/* Not by name: the dispatcher spells a DeviceIndex "int". */
+/* Not by name: the dispatcher spells a DeviceIndex "int", and a Dimname "str". */
 static bool same_type(const schema_type *a, const schema_type *b) {
     return a->kind == b->kind && a->optional == b->optional && a->length == b->length &&
            (a->item && b->item ? same_type(a->item, b->item) : a->item == b->item);

@@ -60,7 +60,7 @@ file(CREATE_LINK "${torch_lib}" "${BRIDGE_FOLDER}/libtorch" SYMBOLIC)
 # torchgen writes Declarations.yaml if it belongs to this libtorch. If not, whoever builds the
 # bridge runs `torchffi declarations` afterwards.
 python_package_folder(torchgen torchgen)
-file(REAL_PATH "${python_torch}/lib/libtorch_cpu.so" python_torch_cpu)
+get_filename_component(python_torch_cpu "${python_torch}/lib/libtorch_cpu.so" REALPATH)
 python_package_folder(yaml pyyaml)
 if(torchgen AND pyyaml AND python_torch_cpu STREQUAL torch_cpu)
   add_custom_command(OUTPUT "${BRIDGE_FOLDER}/Declarations.yaml" DEPENDS "${torch_cpu}" VERBATIM

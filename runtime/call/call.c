@@ -28,6 +28,8 @@ static tffi_value run_kernel(tffi_job *job, overload *which, const tffi_value *m
 static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched) {
     if (!prepare(job, which))
         return tffi_none();
+    if (UNLIKELY(which->prepared.refuse))
+        which->prepared.refuse(job, &which->schema, matched);
     if (which->prepared.path == PATH_LIBFFI && !job_settings(job)->boxed) {
         overload *twin = which->prepared.twin;
         void **number =

@@ -3,6 +3,7 @@
 
 #include "call/numbers.h"
 #include "call/plan.h"
+#include "call/refusals.h"
 #include "call/symbols.h"
 
 static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_operator *found) {
@@ -45,6 +46,7 @@ static void choose_path(tffi_job *job, overload *which, prepared *state) {
         state->path = which->unsupported ? PATH_UNSUPPORTED
                       : state->plan      ? PATH_LIBFFI
                                          : PATH_BOXED;
+        state->refuse = refusals_for(signature);
         state->twin = numbers_twin(which);
         state->skip = skip_of(which, &state->dispatched);
     }

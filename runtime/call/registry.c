@@ -3,6 +3,7 @@
 #include "call/registry.h"
 
 #include "call/mismatch.h"
+#include "call/symbols.h"
 #include "core/plugin.h"
 #include "core/table.h"
 #include "core/values.h"
@@ -53,17 +54,12 @@ static bool wraps_numbers(const char *name) {
            0;
 }
 
-static const schema_type *innermost(const schema_type *type) {
-    return type->kind == TYPE_LIST ? innermost(type->item) : type;
-}
-
 static void analyse(overload *fresh) {
     const schema *signature = &fresh->schema;
     for (int32_t i = 0; i < signature->parameter_count; i++) {
         const schema_field *parameter = &signature->parameters[i];
         fresh->positional_count += !parameter->keyword_only;
         fresh->least_arguments += !parameter->has_default;
-        fresh->unsupported |= innermost(&parameter->type)->kind == TYPE_DIMNAME;
         fresh->mutates |= parameter->mutated;
         fresh->aliases |= parameter->alias != NULL;
     }
@@ -151,12 +147,15 @@ static void build_declared(tffi_job *job, batch *added, const declarations *decl
         if (!fresh)
             return;
         fresh->declared = true;
+        /* Only the C++ types tell: the dispatcher spells a Dimname "str". */
+        fresh->unsupported =
+            strstr(symbols_find(entry->schema.name, entry->schema.overload_name), "7Dimname");
         fresh->function = entry->function;
         fresh->method = entry->method;
         fresh->module = entry->module;
     }
     for (pending *at = added->first; at && at->overload.declared && !job->status; at = at->next)
-        if (is_factory(&at->overload.schema))
+        if (is_factory(&at->overload.schema) && !at->overload.unsupported)
             build_factory(job, added, &at->overload);
 }
 

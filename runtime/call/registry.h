@@ -19,11 +19,15 @@ struct tffi_op {
 
 typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } call_path;
 
+/* Fails the job if the arguments must not reach the kernel. */
+typedef void (*refusal)(tffi_job *job, const schema *signature, const tffi_value *matched);
+
 /* What is learnt at an overload's first call: see prepare.h. */
 typedef struct prepared {
     call_path path;
     bridge_operator dispatched;
     bridge_skip skip; /* what may be left out when no argument has autograd metadata */
+    refusal refuse;   /* see refusals.h */
     struct plan *plan;
     overload *twin; /* see numbers.h */
 } prepared;

@@ -40,6 +40,15 @@ static void settle(char path[PATH_MAX], const char *given) {
         snprintf(path, PATH_MAX, "%s", given);
 }
 
+static char own_path[PATH_MAX];
+
+/* At once, since the loader's path may be relative and the host may change folder. */
+__attribute__((constructor)) static void find_own_path(void) {
+    Dl_info self;
+    dladdr(own_path, &self);
+    settle(own_path, self.dli_fname);
+}
+
 /* A process can hold only one libtorch. Null if it has none yet. */
 static const char *loaded_libtorch(void) {
     struct link_map *map;
@@ -49,10 +58,7 @@ static const char *loaded_libtorch(void) {
 
 bool libtorch_locate(tffi_job *job, const tffi_options *options) {
     if (!libtorch_library) {
-        Dl_info self;
-        dladdr(&paths, &self);
-        settle(paths.home, self.dli_fname);
-        settle(paths.home, beside(job, paths.home, "torchffi"));
+        settle(paths.home, beside(job, own_path, "torchffi"));
         const char *installed = job_format(job, "%s/bridge.so", paths.home).text;
         settle(paths.bridge, choose(options->bridge, "TORCHFFI_BRIDGE", installed));
 

@@ -83,16 +83,19 @@ static void check_rare_kinds(void) {
     cr_assert_eq(describe(CALL("empty", four, last)).strides[1], 1);
     cr_assert_str_eq(CALL("promote_types", tffi_string("half"), tffi_dtype(TFFI_BFLOAT16)).label,
                      "float32");
-    tffi_value largest = CALL("full", LIST(tffi_int(1)), tffi_tagged(TFFI_UINT, -1),
-                              tffi_named("dtype", tffi_string("uint64")));
-    cr_assert_eq(CALL("item", largest).kind, TFFI_UINT);
-    cr_assert_eq(CALL("item", largest).a, UINT64_MAX);
     ASSERT_ELEMENTS(CALL("slice", a, tffi_int(0), tffi_int(INT64_MIN), tffi_int(2)), 1, 2);
     cr_assert(describe(CALL("zeros", tffi_int(2), tffi_named("requires_grad", tffi_bool(1))))
                   .requires_grad);
 }
 
 Test(calls, rare_kinds_of_argument_and_result_pass) { on_both_paths(check_rare_kinds); }
+
+Test(calls, numbers_above_int64_stay_exact) {
+    tffi_value largest = CALL("full", LIST(tffi_int(1)), tffi_tagged(TFFI_UINT, -1),
+                              tffi_named("dtype", tffi_string("uint64")));
+    cr_assert_eq(CALL("item", largest).kind, TFFI_UINT);
+    cr_assert_eq(CALL("item", largest).a, UINT64_MAX);
+}
 
 static void check_results(void) {
     tffi_value a = square(), values = FLOATS(0, 0), indices = LONGS(0, 0);
@@ -169,6 +172,8 @@ Test(calls, each_failure_names_its_cause_and_leaves_the_next_call_working) {
     FAILS(TFFI_ERROR_INDEX, "out of range", "sum", a, tffi_int(5));
     FAILS(TFFI_ERROR_LINALG, "singular", "linalg_inv", CALL("zeros_like", a));
     FAILS(TFFI_ERROR_VALUE, "\"sum\" (2)", "mse_loss", a, a, tffi_int(3));
+    tffi_value ids = CALL("long", CALL("zeros_like", a));
+    FAILS(TFFI_ERROR_VALUE, "offsets must have 1 dimension", "embedding_bag", a, ids, ids);
     FAILS(TFFI_ERROR_STALE_HANDLE, "released", "neg", stale);
     FAILS(TFFI_ERROR_STALE_HANDLE, "never existed", "cat",
           LIST(a, tffi_tagged(TFFI_TENSOR, -12345)));

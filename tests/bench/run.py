@@ -1,0 +1,156 @@
+"""Times each row beside its peer, and prints the tables of docs/performance.md.
+
+Usage: run.py [ROW...]. Every program is a process of its own, so the peers keep libtorch's stock
+allocator. A row's programs take turns for several rounds, and each figure is the best of them.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import geometric_mean
+
+from report import Comparison, chart, table
+
+HERE = Path(__file__).parent
+BUILD = HERE.parents[1] / "build"
+FOLDER = BUILD / "bench"
+ROUNDS = int(os.environ.get("ROUNDS", 3))
+
+# How each program starts, and the words that follow the row and the folder.
+C_HOST = [str(BUILD / "tests/bench/bench-host")]
+PYTHON_HOST = ["python", str(HERE / "host.py")]
+PROGRAMS = {
+    "C": (C_HOST, []),
+    "kept": (C_HOST, ["kept"]),
+    "boxed": (C_HOST, ["boxed"]),
+    "C++": ([str(BUILD / "tests/bench/bench-direct")], []),
+    "Python": (PYTHON_HOST, ["torchffi"]),
+    "torch": (PYTHON_HOST, ["torch"]),
+    "aten": (PYTHON_HOST, ["aten"]),
+    "R": (["Rscript", str(HERE / "host.R")], []),
+    "Julia": (["julia", str(HERE / "host.jl")], []),
+}
+HOSTS = ["C", "Python", "R", "Julia"]
+CORE_OPS = ["add", "view", "transpose", "sum_dim", "zeros", "mm", "relu", "times_number"]
+
+Figures = dict[str, dict[str, float]]
+
+
+def output_of(command: list[str], threads: int) -> str:
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+    return subprocess.check_output(command, env=environment, text=True)
+
+
+def measure(row: str, programs: list[str], threads: int) -> Figures:
+    best: Figures = {program: {} for program in programs}
+    for _ in range(ROUNDS):
+        for program in programs:
+            start, words = PROGRAMS[program]
+            for line in output_of([*start, row, str(FOLDER), *words], threads).splitlines():
+                name, figure = line.split("\t")
+                best[program][name] = min(float(figure), best[program].get(name, float("inf")))
+    return best
+
+
+def small() -> Iterator[Comparison]:
+    programs = ["C++", "boxed", "kept", *HOSTS, "torch", "aten"]
+    times = measure("small", programs, threads=1)
+    rows = [[op, *(f"{times[each][op]:.0f}" for each in programs)] for op in times["C"]]
+    for label, ops in ("mean of the eight", CORE_OPS), ("mean of all", times["C"]):
+        mean = {each: geometric_mean(times[each][op] for op in ops) for each in programs}
+        rows.append([f"**{label}**", *(f"{figure:.0f}" for figure in mean.values())])
+    titles = ["direct C++", "C, boxed", "C, kept op", "C, by name", *HOSTS[1:]]
+    print(table(["ns a call", *titles, "`torch.*`", "`torch.ops.aten.*`"], rows), end="\n\n")
+
+    yield Comparison("Small ops, C by name", "direct C++", mean["C"], mean["C++"], 1.1)
+    yield Comparison("Small ops, Python", "`torch.*`", mean["Python"], mean["torch"], 2)
+    ours, theirs = times["Python"], times["torch"]
+    worst = min(ours, key=lambda op: theirs[op] / ours[op])
+    yield Comparison(f"Worst of them ({worst})", "`torch.*`", ours[worst], theirs[worst], 1.2)
+    yield Comparison("Small ops, Python", "`torch.ops.aten.*`", mean["Python"], mean["aten"], 3.5)
+    yield Comparison("Small ops, Julia", "`torch.*`", mean["Julia"], mean["torch"], 2)
+    yield Comparison("Small ops, R", "`torch.*`", mean["R"], mean["torch"], 1)
+
+
+def beside_torch(
+    row: str, items: dict[str, str], target: float, threads: int = 2, **targets: float
+) -> Iterator[Comparison]:
+    times = measure(row, [*HOSTS, "torch"], threads)
+    for item, title in items.items():
+        for host in HOSTS:
+            ours, theirs = times[host][item], times["torch"][item]
+            yield Comparison(f"{title}, {host}", "PyTorch", ours, theirs, targets.get(host, target))
+
+
+def beside_host(row: str, items: dict[str, str], plain: str, peer: str) -> Iterator[Comparison]:
+    times = measure(row, HOSTS, threads=2)
+    for item, title in items.items():
+        for host in HOSTS:
+            yield Comparison(
+                f"{title}, {host}", peer, times[host][item], times[host][plain], 1 / 1.2
+            )
+
+
+def start() -> Iterator[Comparison]:
+    commands = {
+        "C": [*C_HOST, "start", "."],
+        "Python": ["python", "-c", "import torchffi; torchffi.ones(2) + 1"],
+        "torch": ["python", "-c", "import torch; torch.ones(2) + 1"],
+    }
+    best = dict.fromkeys(commands, float("inf"))
+    for name in [*commands] * 2 * ROUNDS:
+        began = time.perf_counter_ns()
+        output_of(commands[name], threads=2)
+        best[name] = min(best[name], time.perf_counter_ns() - began)
+    for host in "C", "Python":
+        yield Comparison(
+            f"Start to first result, {host}", "`import torch`", best[host], best["torch"], 5
+        )
+
+
+def threads() -> Iterator[Comparison]:
+    times = measure("threads", ["C"], threads=1)["C"]
+    yield Comparison(
+        "Two threads of small ops, C", "one thread", times["two_threads"], times["one_thread"], 1.8
+    )
+
+
+def memory() -> Iterator[Comparison]:
+    for work in "large", "resnet", "changing":
+        ours, theirs = (
+            float(output_of(["python", str(HERE / "memory.py"), work, str(FOLDER), module], 2))
+            for module in ("torchffi", "torch")
+        )
+        yield Comparison(f"Peak memory, {work}", "PyTorch", ours, theirs, 1 / 1.25, is_time=False)
+
+
+ADAM = {"adam_small": "Adam step, 784-32-10", "adam_large": "Adam step, 784-128-10"}
+ARRAYS = {"array_in": "100 MB in", "array_out": "100 MB out"}
+FILES = {"load_safetensors": "Load 1 GB of safetensors", "load_pt": "Load 1 GB of .pt"}
+ROWS: dict[str, Callable[[], Iterator[Comparison]]] = {
+    "small": small,
+    "large": lambda: beside_torch("large", {"large": "`relu(a*a+a)` on 64 MB"}, 4),
+    "adam": lambda: beside_torch("adam", ADAM, 2, R=1.5),
+    "resnet": lambda: beside_torch("resnet", {"resnet": "ResNet-18, batch 16"}, 1.15),
+    "start": start,
+    "array": lambda: beside_host("array", ARRAYS, "plain_copy", "a plain copy"),
+    "load": lambda: beside_host("load", FILES, "read_file", "reading the file"),
+    "vision": lambda: beside_torch("vision", {"nms": "`nms` on 8 boxes"}, 2, threads=1),
+    "threads": threads,
+    "memory": memory,
+}
+
+
+def main(names: list[str]) -> None:
+    if not (FOLDER / "weights.pt").exists() and {"resnet", "load", "memory"} & set(names):
+        subprocess.check_call(["python", str(HERE / "files.py"), str(FOLDER)])
+    comparisons = [comparison for name in names for comparison in ROWS[name]()]
+    print(table(Comparison.TITLES, [comparison.cells() for comparison in comparisons]))
+    (BUILD / "performance.svg").write_text(chart(comparisons))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*ROWS])
