@@ -183,7 +183,7 @@ void plugin_ops_register(tffi_job *job, const plugin_tables *tables) {
         foreign_op *op = targets[i];
         if (op && op->def.kernel && !table_find(&known, op->name))
             op->hooks.extras = &extras[i];
-        if (op && extras[i].roles && registry_peek("torchffi::set_roles"))
+        if (op && extras[i].roles)
             TFFI_CALL(
                 job, "torchffi::set_roles",
                 job_format(job, "%s%s", op->name, *op->schema.overload_name ? "" : ".default"),

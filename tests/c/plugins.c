@@ -80,6 +80,13 @@ Test(plugins, without_a_formula_backward_follows_the_kernel_or_names_the_op) {
           "autograd::backward", CALL("sum", CALL("add", CALL("features::opaque", x), x)));
 }
 
+Test(plugins, roles_shift_what_a_kernel_takes_and_gives) {
+    load(FOLDER "/features.so");
+    tffi_context_set(cx, TFFI_INDEX_BASE, 1);
+    tffi_value largest = CALL("features::largest", FLOATS(1, 5, 2), tffi_named("dim", tffi_int(1)));
+    ASSERT_ELEMENTS(field(largest, "index"), 2);
+}
+
 Test(plugins, an_op_may_use_the_runtimes_own_types_but_not_define_more_ops) {
     load(FOLDER "/features.so");
     cr_assert_eq(CALL("features::byte_count", tffi_span(TFFI_BYTES, "a\0b", 3)).integer, 3);
