@@ -6,7 +6,6 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 import safetensors.torch
-import torch
 import torchvision
 from torchvision.transforms.v2 import functional
 

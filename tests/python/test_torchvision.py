@@ -104,10 +104,12 @@ def test_indices_follow_the_base_and_bad_arguments_are_refused():
                     images.grad = None
                     pool(op, [base + 1, 0.0, 0, 2, 2]).backward()
                     assert [part.sum().item() for part in images.grad] == pytest.approx([0, 1])
-                    for index in base - 1, base + 2, base + 0.5, -5, 1e6:
+                    for index in base - 1, base + 2, -5, 1e6:
                         for mode in torchffi.enable_grad, torchffi.inference_mode:
                             with mode(), pytest.raises(IndexError):
                                 pool(op, [index, 0.0, 0, 2, 2])
+                    with pytest.raises(torchffi.Error, match="index"):
+                        pool(op, [base + 0.5, 0.0, 0, 2, 2])
             for cause, arguments in {
                 "holds nan": [[0, float("nan"), 0, 2, 2]],
                 r"rois must be \[boxes, 5\]": [[0.0, 0, 2, 2]],
