@@ -1,0 +1,144 @@
+# R's vectors, arrays and data frames as tensors, and back.
+
+is_tensor <- function(x) inherits(x, "tffi_tensor")
+
+shape_of <- function(x) .Call(C_array_shape, x)
+
+dtype_of <- function(x) .Call(C_array_dtype, x)
+
+device_of <- function(x) .Call(C_array_device, x)
+
+cast <- function(x, dtype) if (dtype_of(x) == dtype) x else call_op("to", x, dtype = dtype)
+
+move <- function(x, device) if (device_of(x) == device) x else call_op("to", x, device = device)
+
+# The runtime's record of a dtype. It resolves an alias such as "float", or refuses the name.
+dtype_named <- function(name) {
+  if (!is.character(name) || length(name) != 1L || !nzchar(name)) {
+    fail("type", "dtype must be one name, such as \"float32\"")
+  }
+  dtypes[[name]] %||% dtypes[[call_op("promote_types", name, name)]]
+}
+
+# The type of R vector that holds a dtype's values.
+mode_of <- function(dtype) {
+  record <- dtypes[[dtype]]
+  if (record$is_complex) return("complex")
+  if (record$is_floating) return("double")
+  if (dtype == "bool") "logical" else "integer"
+}
+
+natural_dtype <- function(x, what = "x") {
+  if (!is.atomic(x) || !(is.numeric(x) || is.logical(x) || is.complex(x) || is.raw(x))) {
+    given <- if (is.object(x)) class(x)[1L] else typeof(x)
+    fail("type", what, " must be numeric, logical, complex or raw, not ", given)
+  }
+  dtype <- if (inherits(x, "integer64")) "int64" else switch(typeof(x),
+    double = "float64", integer = "int64", logical = "bool", complex = "complex128", raw = "uint8"
+  )
+  if (dtype %in% c("int64", "bool") && anyNA(x)) {
+    fail("value", what, " holds NA, which a tensor of dtype ", dtype, " can't")
+  }
+  dtype
+}
+
+# A cast to an integer dtype drops fractions, as as.integer() does, but must not invent numbers.
+check_range <- function(x, dtype) {
+  if (dtype$name == "bool" && anyNA(x)) fail("value", "x holds NA or NaN, which bool can't")
+  if (mode_of(dtype$name) != "integer" || length(x) == 0L) return()
+  if (inherits(x, "integer64") && dtype$name == "int64") return()
+  span <- 2^(8 * dtype$size)
+  least <- if (startsWith(dtype$name, "uint")) 0 else -span / 2
+  ends <- trunc(as.double(range(if (is.raw(x) || is.complex(x)) as.double(x) else x)))
+  if (anyNA(ends) || ends[1L] < least || ends[2L] >= least + span) {
+    fail("value", "x holds NA, or a number outside the range of ", dtype$name)
+  }
+}
+
+copy_in <- function(x, shape, dtype = NULL) {
+  natural <- natural_dtype(x)
+  dtype <- dtype_named(dtype %||% natural)
+  if (dtype$name != natural) check_range(x, dtype)
+  .Call(C_array_to_tensor, x, as.double(shape), dtype$code)
+}
+
+copy_frame_in <- function(frame, dtype) {
+  labels <- sprintf("column '%s'", names(frame))
+  for (i in seq_along(frame)) {
+    if (!is.numeric(frame[[i]]) || length(frame[[i]]) != nrow(frame)) {
+      fail("type", labels[i], " must be a numeric vector, not ", class(frame[[i]])[1L])
+    }
+  }
+  naturals <- unlist(Map(natural_dtype, frame, labels))
+  dtype <- dtype %||% if (all(naturals == "int64")) "int64" else "float64"
+  if (length(frame) == 0L) return(copy_in(double(), dim(frame), dtype))
+  for (i in which(naturals == "int64" & dtype == "float64")) {
+    if (any(abs(frame[[i]]) > 2^53)) fail("value", labels[i], " has integers too wide for float64")
+  }
+  call_zero_based("stack", lapply(unname(frame), copy_in, nrow(frame), dtype), 1L)
+}
+
+as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
+  tensor <- if (is_tensor(x)) {
+    call_op("to", x, dtype = dtype %||% dtype_of(x), copy = TRUE)
+  } else if (is.data.frame(x)) {
+    copy_frame_in(x, dtype)
+  } else {
+    copy_in(x, dim(x) %||% length(x), dtype)
+  }
+  if (!is.null(device)) tensor <- call_op("to", tensor, device = device)
+  if (requires_grad) call_op("requires_grad_", call_op("detach", tensor)) else tensor
+}
+
+as_integer64 <- function(bits) {
+  if (!requireNamespace("bit64", quietly = TRUE)) {
+    fail("value", "integers beyond 2^53 need the package bit64, which is not installed")
+  }
+  structure(bits, class = "integer64")
+}
+
+elements_of <- function(x) .Call(C_array_from_tensor, x, mode_of(dtype_of(x)))
+
+as.array.tffi_tensor <- function(x, ...) {
+  elements <- elements_of(x)
+  shape <- shape_of(x)
+  if (length(shape) > 0L) dim(elements) <- shape
+  elements
+}
+
+as.matrix.tffi_tensor <- function(x, ...) as.matrix(as.array(x), ...)
+
+as.vector.tffi_tensor <- function(x, mode = "any") {
+  elements <- elements_of(x)
+  # as.vector() would strip integer64's class, and leave its bits as doubles.
+  if (mode == "any") elements else match.fun(paste0("as.", mode))(elements)
+}
+
+as.double.tffi_tensor <- function(x, ...) as.double(elements_of(x))
+
+as.integer.tffi_tensor <- function(x, ...) as.integer(elements_of(x))
+
+as.logical.tffi_tensor <- function(x, ...) as.logical(elements_of(x))
+
+as.complex.tffi_tensor <- function(x, ...) as.complex(elements_of(x))
+
+dim.tffi_tensor <- shape_of
+
+length.tffi_tensor <- function(x) prod(shape_of(x))
+
+# The default method finds any two external pointers equal.
+all.equal.tffi_tensor <- function(target, current, ...) {
+  all.equal(as.array(target), if (is_tensor(current)) as.array(current) else current, ...)
+}
+
+format.tffi_tensor <- function(x, ...) call_op("torchffi::format", x)
+
+print.tffi_tensor <- function(x, ...) {
+  writeLines(format(x))
+  invisible(x)
+}
+
+str.tffi_tensor <- function(object, ...) {
+  shape <- toString(shape_of(object))
+  cat(sprintf(" tensor %s [%s] on %s\n", dtype_of(object), shape, device_of(object)))
+}

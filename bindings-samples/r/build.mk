@@ -1,0 +1,35 @@
+# The R package: installed into build/r, checked by R CMD check, which runs its tests, and linted.
+BUILDS += r
+TESTS += test-r
+LINTS += lint-r
+.PHONY: r test-r lint-r
+
+R_PACKAGE := bindings-samples/r
+R_ARCHIVE := build/r-package/torchffi.tar.gz
+# conda-forge's R names its own compiler, which lies beside it.
+WITH_R := $(ACTIVATE) PATH="$$PATH":'$(CURDIR)/.env/r/bin' &&
+
+r: runtime env-r build/r/torchffi/DESCRIPTION
+
+# Installing from an archive keeps object files out of the source tree.
+$(R_ARCHIVE): $(shell find $(R_PACKAGE) -type f) | env-r
+	rm -rf $(@D) && mkdir -p $(@D)
+	$(WITH_R) cd $(@D) && R CMD build ../../$(R_PACKAGE) && mv torchffi_*.tar.gz $(@F)
+
+build/r/torchffi/DESCRIPTION: $(R_ARCHIVE) abi/torchffi.h | runtime
+	mkdir -p build/r
+	$(WITH_R) R CMD INSTALL --library=build/r $<
+
+# An empty list of repositories keeps the check off the network.
+test-r: r
+	echo 'options(repos = character())' > build/r-package/profile.R
+	$(WITH_R) export TORCHFFI_REPOSITORY="$$PWD" && cd build/r-package && \
+		R_PROFILE_USER="$$PWD/profile.R" _R_CHECK_TESTS_NLINES_=0 \
+		R CMD check --no-manual torchffi.tar.gz
+	grep '^\[ FAIL' build/r-package/torchffi.Rcheck/tests/testthat.Rout | tail -n 1
+	grep -x 'Status: OK' build/r-package/torchffi.Rcheck/00check.log
+
+lint-r: r
+	$(ACTIVATE) Rscript -e 'options(lintr.linter_file = normalizePath("$(R_PACKAGE)/.lintr"))' \
+		-e 'lints <- c(lintr::lint_package("$(R_PACKAGE)"), lintr::lint_dir("tests"))' \
+		-e 'for (lint in lints) print(lint); quit(status = length(lints) > 0)'

@@ -1,0 +1,157 @@
+/* Converts R values to arguments for the runtime. Nothing made here needs a release. */
+#include "binding.h"
+
+void arena_open(arena *memory) {
+    memory->used = 0;
+    PROTECT_WITH_INDEX(memory->made = R_NilValue, &memory->made_index);
+}
+
+tffi_value *arena_take(arena *memory, R_xlen_t count) {
+    if (count > ARENA_VALUES - memory->used)
+        return (tffi_value *)R_alloc((size_t)count, sizeof(tffi_value));
+    memory->used += count;
+    return memory->values + memory->used - count;
+}
+
+static tffi_value arena_hold(arena *memory, SEXP wrapper) {
+    REPROTECT(memory->made = Rf_cons(wrapper, memory->made), memory->made_index);
+    return handle_get(wrapper);
+}
+
+/* Unmarked text keeps its bytes, as file names must: in the C locale, R would escape them. */
+const char *text_of(SEXP string) {
+    return Rf_getCharCE(string) == CE_LATIN1 ? Rf_translateCharUTF8(string) : CHAR(string);
+}
+
+static void name_items(SEXP x, tffi_value *items) {
+    SEXP names = Rf_getAttrib(x, R_NamesSymbol);
+    if (names == R_NilValue)
+        return;
+    for (R_xlen_t i = 0; i < XLENGTH(names); i++)
+        if (STRING_ELT(names, i) != R_BlankString)
+            items[i].name = text_of(STRING_ELT(names, i));
+}
+
+/* `wide` marks bit64's integer64, which keeps int64 values in the bits of doubles. */
+static tffi_value element_of(SEXP x, R_xlen_t i, bool wide) {
+    tffi_value value;
+    bool missing = false;
+    switch (TYPEOF(x)) {
+    case REALSXP:
+        value = tffi_float(REAL_ELT(x, i));
+        value.kind = wide ? TFFI_INT : TFFI_FLOAT;
+        missing = wide && value.integer == INT64_MIN;
+        break;
+    case INTSXP:
+        value = tffi_int(INTEGER_ELT(x, i));
+        missing = value.integer == NA_INTEGER;
+        break;
+    case LGLSXP:
+        value = tffi_bool(LOGICAL_ELT(x, i));
+        missing = LOGICAL_ELT(x, i) == NA_LOGICAL;
+        break;
+    case CPLXSXP:
+        value = tffi_float(COMPLEX_ELT(x, i).r);
+        value.kind = TFFI_COMPLEX;
+        value.imaginary = COMPLEX_ELT(x, i).i;
+        break;
+    default:
+        value = tffi_string(text_of(STRING_ELT(x, i)));
+        missing = STRING_ELT(x, i) == NA_STRING;
+    }
+    if (missing)
+        call_fail(TFFI_ERROR_VALUE, "an argument holds NA, and libtorch has no missing values");
+    return value;
+}
+
+static tffi_value tensor_from(arena *memory, SEXP x) {
+    return arena_hold(memory, call_package("as_tensor", Rf_list1(x)));
+}
+
+/* An array is a tensor, a vector of one element is that element, and any other is a list. */
+static tffi_value vector_from(arena *memory, SEXP x) {
+    if (Rf_isArray(x))
+        return tensor_from(memory, x);
+    R_xlen_t count = XLENGTH(x);
+    if (TYPEOF(x) == RAWSXP)
+        return tffi_span(TFFI_BYTES, RAW(x), count);
+    bool text = TYPEOF(x) == STRSXP, wide = false;
+    if (Rf_isObject(x) && !text) {
+        wide = Rf_inherits(x, "integer64");
+        if (Rf_isFactor(x))
+            call_fail(TFFI_ERROR_TYPE, "an argument is a factor: give as.integer() of it");
+    }
+    /* Numbers pick up names by accident, as from quantile(), so only those of text count. */
+    if (count == 1 && (!text || Rf_getAttrib(x, R_NamesSymbol) == R_NilValue))
+        return element_of(x, 0, wide);
+    tffi_value *items = arena_take(memory, count);
+    for (R_xlen_t i = 0; i < count; i++)
+        items[i] = element_of(x, i, wide);
+    if (text)
+        name_items(x, items);
+    return tffi_list(items, count);
+}
+
+/* The list may have changed since it was given its keys, so each is found by its item's name. */
+static tffi_value dict_from(arena *memory, SEXP x, SEXP names, SEXP keys) {
+    R_xlen_t count = XLENGTH(x);
+    SEXP key_names = Rf_getAttrib(keys, R_NamesSymbol);
+    SEXP places = PROTECT(Rf_match(key_names, names, 0));
+    bool unchanged = R_compute_identical(key_names, names, 0);
+    tffi_value *items = arena_take(memory, 2 * count);
+    for (R_xlen_t i = 0; i < count; i++) {
+        R_xlen_t place = unchanged ? i + 1 : INTEGER_ELT(places, i);
+        items[2 * i] = place ? argument_from(memory, VECTOR_ELT(keys, place - 1))
+                             : tffi_string(text_of(STRING_ELT(names, i)));
+        items[2 * i + 1] = argument_from(memory, VECTOR_ELT(x, i));
+    }
+    UNPROTECT(1);
+    return tffi_span(TFFI_DICT, items, 2 * count);
+}
+
+/* Named lists serve as dicts. Only an empty dict, or one whose keys are not all text, is sent as
+ * such: dict_as_list() gives those the attribute "keys". */
+static tffi_value list_from(arena *memory, SEXP x) {
+    R_CheckStack();
+    if (Rf_inherits(x, "data.frame"))
+        return tensor_from(memory, x);
+    SEXP names = Rf_getAttrib(x, R_NamesSymbol);
+    SEXP keys = names == R_NilValue ? R_NilValue : Rf_getAttrib(x, Rf_install("keys"));
+    if (TYPEOF(keys) == VECSXP)
+        return dict_from(memory, x, names, keys);
+    tffi_value *items = arena_take(memory, XLENGTH(x));
+    arguments_from(memory, x, items);
+    return tffi_list(items, XLENGTH(x));
+}
+
+tffi_value argument_from(arena *memory, SEXP x) {
+    switch (TYPEOF(x)) {
+    case EXTPTRSXP:
+        return handle_get(x);
+    case NILSXP:
+        return tffi_none();
+    case REALSXP:
+    case INTSXP:
+    case LGLSXP:
+    case CPLXSXP:
+    case STRSXP:
+    case RAWSXP:
+        return vector_from(memory, x);
+    case VECSXP:
+        return list_from(memory, x);
+    case CLOSXP:
+    case BUILTINSXP:
+    case SPECIALSXP:
+        return arena_hold(memory, callback_wrap(x));
+    default:
+        call_fail(TFFI_ERROR_TYPE, "a value of type %s can't be passed to an op",
+                  Rf_type2char(TYPEOF(x)));
+    }
+}
+
+void arguments_from(arena *memory, SEXP list, tffi_value *values) {
+    R_xlen_t count = XLENGTH(list);
+    for (R_xlen_t i = 0; i < count; i++)
+        values[i] = argument_from(memory, VECTOR_ELT(list, i));
+    name_items(list, values);
+}

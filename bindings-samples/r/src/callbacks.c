@@ -1,0 +1,89 @@
+/* R functions as the runtime's Function objects.
+ *
+ * Whatever jumps out of such a function (an error, an interrupt, a restart) is stopped at the edge
+ * of the runtime, reported to it as a failure, and resumed once the op has returned. R's handlers
+ * thus see the very condition that was signalled. */
+#include "binding.h"
+
+#include <setjmp.h>
+
+/* One jump waits at a time, since no R code runs between stopping it and resuming it. */
+static SEXP jump;
+static bool jump_waits;
+
+void callbacks_start(void) { R_PreserveObject(jump = R_MakeUnwindCont()); }
+
+typedef struct invocation {
+    SEXP function;
+    const tffi_value *args;
+    int64_t count;
+    tffi_value *result;
+    int32_t status;
+} invocation;
+
+static SEXP invoke(void *data) {
+    invocation *job = data;
+    SEXP call = PROTECT(Rf_allocVector(LANGSXP, job->count + 1)), cell = call;
+    SETCAR(call, job->function);
+    for (int64_t i = 0; i < job->count; i++) {
+        tffi_value copy;
+        cell = CDR(cell);
+        SETCAR(cell,
+               call_finish(tffi_value_copy(context, job->args + i, &copy), &copy, R_NilValue));
+    }
+    SEXP answer = PROTECT(Rf_eval(call, R_GlobalEnv));
+    arena memory;
+    arena_open(&memory);
+    tffi_value value = argument_from(&memory, answer);
+    job->status = tffi_value_copy(context, &value, job->result);
+    UNPROTECT(3);
+    return R_NilValue;
+}
+
+static void stop_jump(void *edge, Rboolean jumping) {
+    if (jumping)
+        longjmp(*(jmp_buf *)edge, 1);
+}
+
+static void invoke_up_to_edge(invocation *job) {
+    jmp_buf edge;
+    if (setjmp(edge))
+        jump_waits = true;
+    else
+        R_UnwindProtect(invoke, job, stop_jump, &edge, jump);
+}
+
+static int32_t run(tffi_context *child, void *function, const tffi_value *args, int64_t count,
+                   tffi_value *result) {
+    invocation job = {function, args, count, result, TFFI_OK};
+    tffi_context *caller = context;
+    const void *transient_memory = vmaxget();
+    context = child;
+    if (!jump_waits)
+        invoke_up_to_edge(&job);
+    context = caller;
+    vmaxset(transient_memory);
+    if (!jump_waits)
+        return job.status;
+    *result = tffi_string("an R function did not return");
+    return TFFI_ERROR_CALLBACK;
+}
+
+void callback_resume(tffi_value *result) {
+    if (!jump_waits)
+        return;
+    jump_waits = false;
+    tffi_release(result);
+    R_ContinueUnwind(jump);
+}
+
+static void forget(void *function) { R_ReleaseObject(function); }
+
+SEXP callback_wrap(SEXP function) {
+    R_PreserveObject(function);
+    tffi_value result;
+    int32_t status = tffi_function_new(context, run, forget, function, &result);
+    if (status != TFFI_OK)
+        forget(function);
+    return call_finish(status, &result, R_NilValue);
+}

@@ -1,0 +1,125 @@
+/* Calls ops, and turns their failures and notices into R's conditions and collections. */
+#include "binding.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+SEXP call_package(const char *function, SEXP arguments) {
+    PROTECT(arguments);
+    SEXP call = PROTECT(Rf_lcons(Rf_install(function), arguments));
+    SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("torchffi"))));
+    SEXP result = Rf_eval(call, package);
+    UNPROTECT(4);
+    return result;
+}
+
+static _Noreturn void signal_failure(int32_t status, SEXP message) {
+    PROTECT(message);
+    call_package("fail", Rf_list2(PROTECT(Rf_mkString(tffi_status_name(status))), message));
+    __builtin_unreachable();
+}
+
+void call_fail(int32_t status, const char *format, ...) {
+    char message[256];
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    signal_failure(status, Rf_mkString(message));
+}
+
+/* Calls an op that a notice names. Notices on its own result wait for the next call. */
+static SEXP answer_notice(const char *op) {
+    tffi_value result;
+    int32_t status = tffi_call_op(context, op, NULL, 0, &result);
+    SEXP value = result_take(&result, R_NilValue);
+    if (status != TFFI_OK)
+        signal_failure(status, value);
+    return value;
+}
+
+static bool collection_due;
+
+/* R collects its young values much faster than all, but whatever survives is no longer young. So a
+ * collection waits for the next call, by when the last one's operands are usually garbage. */
+void call_collect_if_due(void) {
+    if (!collection_due)
+        return;
+    collection_due = false;
+    call_package("collect_young", R_NilValue);
+    if (Rf_asLogical(answer_notice("torchffi::collected"))) {
+        R_gc();
+        answer_notice("torchffi::collected");
+    }
+}
+
+SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments) {
+    callback_resume(result);
+    uint32_t notices = result->flags & TFFI_NOTICES;
+    if (status == TFFI_OK && !notices)
+        return result_take(result, arguments);
+    SEXP value = PROTECT(result_take(result, arguments));
+    if (notices & TFFI_COLLECT)
+        collection_due = true;
+    if (notices & TFFI_DRAIN)
+        answer_notice("torchffi::drain");
+    if (notices & TFFI_WARNED)
+        call_package("warn", Rf_list1(answer_notice("torchffi::warnings")));
+    if (status != TFFI_OK)
+        signal_failure(status, value);
+    UNPROTECT(1);
+    return value;
+}
+
+bool call_should_retry(tffi_value *result) {
+    if (!(result->flags & TFFI_RETRY))
+        return false;
+    tffi_release(result);
+    R_gc();
+    return true;
+}
+
+static int32_t attempt(const op_call *call, tffi_value *result) {
+    if (!call->zero_based)
+        return tffi_call_op(context, call->name, call->values, call->count, result);
+    int64_t base = tffi_context_get(context, TFFI_INDEX_BASE);
+    tffi_context_set(context, TFFI_INDEX_BASE, 0);
+    int32_t status = tffi_call_op(context, call->name, call->values, call->count, result);
+    tffi_context_set(context, TFFI_INDEX_BASE, base);
+    return status;
+}
+
+SEXP call_run(const op_call *call, SEXP arguments) {
+    call_collect_if_due();
+    tffi_value result;
+    int32_t status = attempt(call, &result);
+    if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))
+        status = attempt(call, &result);
+    return call_finish(status, &result, arguments);
+}
+
+static const char *name_of(SEXP name) {
+    if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
+        call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");
+    return text_of(STRING_ELT(name, 0));
+}
+
+enum { AS_METHOD = 1, ZERO_BASED = 2 };
+
+static SEXP call_with(SEXP name, SEXP arguments, int manner) {
+    arena memory;
+    arena_open(&memory);
+    R_xlen_t count = XLENGTH(arguments);
+    tffi_value *values = arena_take(&memory, count);
+    arguments_from(&memory, arguments, values);
+    if (manner & AS_METHOD)
+        values->flags |= TFFI_RECEIVER;
+    SEXP result =
+        call_run(&(op_call){name_of(name), values, count, manner & ZERO_BASED}, arguments);
+    UNPROTECT(1);
+    return result;
+}
+
+SEXP call_function(SEXP name, SEXP arguments) { return call_with(name, arguments, 0); }
+SEXP call_method(SEXP name, SEXP arguments) { return call_with(name, arguments, AS_METHOD); }
+SEXP call_zero_based(SEXP name, SEXP arguments) { return call_with(name, arguments, ZERO_BASED); }

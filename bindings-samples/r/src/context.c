@@ -1,0 +1,79 @@
+/* The context that R's calls run in: its start, its settings and its scopes. */
+#include "binding.h"
+
+tffi_context *context;
+
+SEXP context_start(void) {
+    if (!context)
+        context = tffi_context_new();
+    if (!context)
+        call_fail(TFFI_ERROR_MEMORY, "there is no memory for a context");
+    tffi_context_set(context, TFFI_INDEX_BASE, 1);
+    tffi_context_set(context, TFFI_WHOLE_FLOATS, 1);
+    /* Deleters call R, which is not allowed on another thread or during a collection. */
+    tffi_context_set(context, TFFI_QUEUE_DELETERS, 1);
+    tffi_value result;
+    return call_finish(tffi_start(NULL, &result), &result, R_NilValue);
+}
+
+/* Blocks are run from C, since an interrupt can strike in on.exit() code and cut it short. */
+static SEXP run_block(void *frame) { return Rf_eval(Rf_install("code"), frame); }
+
+typedef struct saved_setting {
+    int32_t setting;
+    int64_t value;
+} saved_setting;
+
+static void restore(void *data) {
+    const saved_setting *saved = data;
+    tffi_context_set(context, saved->setting, saved->value);
+}
+
+SEXP context_with_setting(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
+    (void)call, (void)op;
+    int setting = Rf_asInteger(CADR(arguments)), value = Rf_asInteger(CADDR(arguments));
+    saved_setting saved = {setting, tffi_context_get(context, setting)};
+    if (tffi_context_set(context, setting, value) != TFFI_OK)
+        call_fail(TFFI_ERROR_VALUE, "the runtime refuses %d for setting %d", value, setting);
+    return R_ExecWithCleanup(run_block, frame, restore, &saved);
+}
+
+static void gather(SEXP wrapper, void *data) {
+    tffi_value *list = data;
+    if (list->items)
+        list->items[list->count] = handle_peek(wrapper);
+    list->count++;
+}
+
+/* The handles anywhere in `x`, as one flat list: a pass to count them, and one to store them. */
+static tffi_value handles_in(SEXP x) {
+    tffi_value list = tffi_list(NULL, 0);
+    handles_visit(x, gather, &list);
+    list = tffi_list((tffi_value *)R_alloc((size_t)list.count, sizeof(tffi_value)), 0);
+    handles_visit(x, gather, &list);
+    return list;
+}
+
+/* R_UnwindProtect puts the block's value in the token, or that of a return() which leaves it. A
+ * jump to the top level puts a null pointer there. */
+static void close_scope(void *token, Rboolean jumping) {
+    (void)jumping;
+    tffi_value kept = CAR(token) ? handles_in(CAR(token)) : tffi_none();
+    tffi_scope_close(context, &kept);
+}
+
+SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
+    (void)call, (void)op, (void)arguments;
+    SEXP token = PROTECT(R_MakeUnwindCont());
+    if (tffi_scope_open(context) != TFFI_OK)
+        call_fail(TFFI_ERROR_MEMORY, "there is no memory for a scope");
+    SEXP value = R_UnwindProtect(run_block, frame, close_scope, token, token);
+    UNPROTECT(1);
+    return value;
+}
+
+SEXP context_escape_scope(SEXP value) {
+    tffi_value handles = handles_in(value);
+    tffi_scope_detach(context, &handles);
+    return R_NilValue;
+}

@@ -1,0 +1,93 @@
+/* Tensors and objects as external pointers, released when R collects them.
+ *
+ * A finalizer would cost more than a small op: it takes a weak reference, keeps the garbage alive
+ * for one more collection, and runs in a context of its own. So the pointer protects a one-byte
+ * vector from a custom allocator, and the collector releases the handle as it frees that vector. */
+#include "binding.h"
+
+#include <R_ext/Rallocators.h>
+#include <stdlib.h>
+
+_Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle is stored as an address");
+
+static SEXP tensor_tag, object_tag, tensor_class;
+
+void handles_start(void) {
+    tensor_tag = Rf_install("tffi_tensor");
+    object_tag = Rf_install("tffi_object");
+    tensor_class = Rf_ScalarString(PRINTNAME(tensor_tag));
+    R_PreserveObject(tensor_class);
+    MARK_NOT_MUTABLE(tensor_class);
+}
+
+static void *guard_allocate(R_allocator_t *allocator, size_t size) {
+    (void)allocator;
+    return malloc(size);
+}
+
+/* R keeps a copy of the allocator inside `block`, so it is read before the block is freed. */
+static void guard_free(R_allocator_t *allocator, void *block, uint32_t kind) {
+    tffi_value value = tffi_tagged(kind, (int64_t)(uintptr_t)allocator->data);
+    free(block);
+    tffi_release(&value);
+}
+
+static void tensor_free(R_allocator_t *allocator, void *block) {
+    guard_free(allocator, block, TFFI_TENSOR);
+}
+
+static void object_free(R_allocator_t *allocator, void *block) {
+    guard_free(allocator, block, TFFI_OBJECT);
+}
+
+static SEXP object_class(const char *label) {
+    SEXP classes = PROTECT(Rf_allocVector(STRSXP, 2));
+    SET_STRING_ELT(classes, 0, Rf_mkCharCE(label, CE_UTF8));
+    SET_STRING_ELT(classes, 1, PRINTNAME(object_tag));
+    UNPROTECT(1);
+    return classes;
+}
+
+SEXP handle_wrap(tffi_value *value) {
+    bool tensor = value->kind == TFFI_TENSOR;
+    void *address = (void *)(uintptr_t)value->handle;
+    R_allocator_t allocator = {guard_allocate, tensor ? tensor_free : object_free, NULL, address};
+    SEXP guard = PROTECT(Rf_allocVector3(RAWSXP, 1, &allocator));
+    RAW(guard)[0] = 0;
+    value->kind = TFFI_NONE;
+    SEXP wrapper = PROTECT(R_MakeExternalPtr(address, tensor ? tensor_tag : object_tag, guard));
+    Rf_classgets(wrapper, PROTECT(tensor ? tensor_class : object_class(value->label)));
+    UNPROTECT(3);
+    return wrapper;
+}
+
+tffi_value handle_peek(SEXP x) {
+    SEXP tag = TYPEOF(x) == EXTPTRSXP ? R_ExternalPtrTag(x) : NULL;
+    if (tag != tensor_tag && tag != object_tag)
+        return tffi_none();
+    return tffi_tagged(tag == tensor_tag ? TFFI_TENSOR : TFFI_OBJECT,
+                       (int64_t)(uintptr_t)R_ExternalPtrAddr(x));
+}
+
+tffi_value handle_get(SEXP x) {
+    tffi_value value = handle_peek(x);
+    if (value.kind == TFFI_NONE)
+        call_fail(TFFI_ERROR_TYPE, "this %s is not a tensor", Rf_type2char(TYPEOF(x)));
+    /* R restores every external pointer as null. */
+    if (!value.handle)
+        call_fail(TFFI_ERROR_STALE_HANDLE,
+                  "this %s lost its data when R serialized it (saveRDS, save, a parallel worker): "
+                  "store or send tensors with as.array() or torch$io$save()",
+                  value.kind == TFFI_TENSOR ? "tensor" : "object");
+    return value;
+}
+
+void handles_visit(SEXP x, void (*visit)(SEXP wrapper, void *data), void *data) {
+    if (TYPEOF(x) == VECSXP) {
+        R_CheckStack();
+        for (R_xlen_t i = 0; i < XLENGTH(x); i++)
+            handles_visit(VECTOR_ELT(x, i), visit, data);
+    } else if (handle_peek(x).handle) {
+        visit(x, data);
+    }
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(torchffi)
+
+test_check("torchffi")

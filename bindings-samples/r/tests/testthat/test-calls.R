@@ -1,0 +1,104 @@
+# Ops as functions and methods, their results, help, errors and warnings.
+
+test_that("an op is the same by name, as a function and as a method", {
+  m <- matrix(c(1, 5, 7, 2, 0, 3), 2)
+  x <- as_tensor(m)
+  expect_equal(as.vector(call_op("sum", x, 1)), colSums(m))
+  expect_equal(as.vector(torch$sum(x, dim = 2)), rowSums(m))
+  expect_equal(as.array(x$sum(1, keepdim = TRUE)), t(colSums(m)))
+  expect_equal(as.array(torch$add(x, m, alpha = 2)), 3 * m)
+  expect_equal(as.array(x$where(x > 2, 0)), ifelse(m > 2, m, 0))
+  expect_identical(dim(call_op("eye", n = 2)), c(2L, 2L))
+})
+
+test_that("results are R's own values, named where the schema names them", {
+  x <- as_tensor(c(3, 9, 4))
+  expect_identical(lapply(x$max(1), as.array), list(values = 9, indices = 2L))
+  expect_identical(torch$zeros(2, 3)$size(), c(2L, 3L))
+  expect_identical(torch$result_type(x, 1i), "complex128")
+  expect_identical(as_tensor(2i)$item(), 2i)
+  expect_invisible(torch$manual_seed(1))
+})
+
+test_that("a tensor has fields", {
+  x <- as_tensor(matrix(1, 2, 3), "float", requires_grad = TRUE)
+  expect_identical(
+    list(x$shape, x$ndim, x$dtype, x$device, x$layout, x$requires_grad, x$grad),
+    list(c(2L, 3L), 2L, "float32", "cpu", "strided", TRUE, NULL)
+  )
+  expect_identical(x$to("meta")$device, "meta")
+  expect_error(x$summ, "summ", class = "torchffi_unknown_op_error")
+  expect_error(x$conv2d, "torch$conv2d", fixed = TRUE)
+  expect_error(x$dtype <- "int64", "dtype", class = "torchffi_usage_error")
+})
+
+test_that("an in-place op returns its own argument", {
+  x <- as_tensor(c(1, 2))
+  expect_identical(with_scope(x$add_(1)), x)
+  expect_identical(as.vector(x), c(2, 3))
+  m <- matrix(1, 1, 2)
+  changed <- torch$add_(m, 1)
+  gc()
+  expect_identical(list(as.array(changed), m), list(matrix(2, 1, 2), matrix(1, 1, 2)))
+})
+
+test_that("whole doubles serve as integers", {
+  ids <- as_tensor(1:3)
+  expect_identical(c((ids + 1)$dtype, (2 * ids)$dtype, ids$add(1)$dtype), rep("int64", 3))
+  expect_error(ids$sum(1.5), class = "torchffi_type_error")
+})
+
+test_that("the index base changes for a block only", {
+  x <- as_tensor(c(3, 9, 4))
+  expect_identical(with_index_base(0, x$argmax()$item()), 1L)
+  expect_identical(with_index_base(0, x[2]$item()), 9)
+  expect_error(with_index_base(0, stop("left early")), "left early")
+  expect_identical(x$argmax()$item(), 2L)
+  expect_error(with_index_base(2, x), "0 or 1")
+})
+
+test_that("errors are conditions by kind, and name the user's call", {
+  x <- torch$zeros(2, 2)
+  expect_error(call_op("matmull", x), "matmul", class = "torchffi_unknown_op_error")
+  expect_error(x$sum(3), class = "torchffi_index_error")
+  expect_error(torch$linalg_inv(x), class = "torchffi_linalg_error")
+  expect_error(torch$empty(2^50), class = "torchffi_memory_error")
+  expect_error(x$add(NA), "NA", class = "torchffi_value_error")
+  expect_error(x$add(globalenv()), "environment", class = "torchffi_type_error")
+  expect_error(x$add(factor("a")), "factor", class = "torchffi_type_error")
+  expect_error(call_op(1), "one string", class = "torchffi_type_error")
+  expect_error(load_plugin("absent"), "absent", class = "torchffi_plugin_error")
+  # Tests run inside the package's namespace, and users' code outside it.
+  as_user <- function(call) eval(call, list(x = x), globalenv())
+  expect_identical(conditionCall(expect_error(as_user(quote(torch$mm(x))))), quote(torch$mm(x)))
+})
+
+test_that("a list nested past R's stack is an error", {
+  nested <- list()
+  for (i in 1:200000) nested <- list(nested)
+  expect_s3_class(tryCatch(torch$tensor(nested), error = identity), "stackOverflowError")
+})
+
+test_that("libtorch's warnings are R's warnings", {
+  expect_warning(as_tensor(1)$std(), "degrees of freedom", class = "torchffi_warning")
+})
+
+test_that("printing, help and completion come from the runtime", {
+  x <- as_tensor(c(1, 2), "float32")
+  expect_output(print(x), "tensor([1., 2.])", fixed = TRUE)
+  expect_output(str(list(x)), "tensor float32 [2] on cpu", fixed = TRUE)
+  expect_output(print(torch$softmax), "softmax.int(Tensor self, int dim", fixed = TRUE)
+  expect_true(all(c("softmax", "shape") %in% utils::.DollarNames(x, "^s")))
+  expect_true("step" %in% utils::.DollarNames(torch$optim$sgd(list(x)), ""))
+  expect_match(list_ops("aten::addmm*")$schema, "addmm")
+})
+
+test_that("a plugin's ops appear once it is loaded", {
+  repository_file()
+  kept <- in_new_r({
+    load_plugin("torchvision")
+    boxes <- rbind(c(0, 0, 2, 2), c(0, 0, 2, 2.1), c(5, 5, 6, 6))
+    as.vector(torch$torchvision$nms(boxes, as_tensor(c(0.5, 0.9, 0.1)), 0.5))
+  })
+  expect_identical(kept, c(2L, 3L))
+})

@@ -1,0 +1,62 @@
+# Handles, scopes and the process's memory.
+
+test_that("a scope frees at once, but for its value and what escapes", {
+  before <- live_handles()
+  kept <- with_scope({
+    dropped <- torch$ones(2)
+    escaped <- escape_scope(dropped + 1)
+    list(inner = list(with_scope(dropped + 2)))
+  })
+  expect_identical(torch$live_handles(), before + 2L)
+  expect_identical(c(as.vector(escaped), as.vector(kept$inner[[1]])), c(2, 2, 3, 3))
+  expect_error(dropped + 1, class = "torchffi_stale_handle_error")
+  expect_error(with_scope(torch$ones(2)$sum(9)))
+  expect_identical(torch$live_handles(), before + 2L)
+})
+
+test_that("a scope keeps a value that leaves by return(), and an invisible one stays so", {
+  early <- function() with_scope(return(torch$ones(1) + 1))
+  expect_identical(early()$item(), 2)
+  expect_invisible(with_scope(with_no_grad(invisible(1))))
+})
+
+test_that("a tensor survives collection for as long as any copy of it does", {
+  x <- as_tensor(c(1, 2))
+  copies <- list(structure(x, note = "kept"))
+  rm(x)
+  gc()
+  expect_identical(as.vector(copies[[1]]), c(1, 2))
+})
+
+test_that("conversions hold up when R collects at every allocation", {
+  x <- as_tensor(c(2, 1))
+  gctorture(TRUE)
+  sorted <- call_op("sort", x, descending = FALSE)
+  gctorture(FALSE)
+  expect_identical(lapply(sorted, as.vector), list(values = c(1, 2), indices = 2:1))
+})
+
+test_that("dropped 100 MB results are collected without being asked", {
+  rise <- in_new_r({
+    x <- torch$ones(25e6)
+    before <- megabytes("VmHWM")
+    for (i in 1:100) y <- x + 1
+    megabytes("VmHWM") - before
+  })
+  expect_lt(rise, 1000)
+})
+
+test_that("memory is flat over ten million calls and ten thousand failures", {
+  rise <- in_new_r({
+    x <- torch$ones(2, 2)
+    work <- function(count) {
+      for (i in seq_len(count)) torch$t(x)
+      for (i in seq_len(count / 1000)) tryCatch(torch$sum(x, 9), torchffi_error = identity)
+    }
+    work(5e5)
+    before <- megabytes("VmRSS")
+    work(1e7)
+    megabytes("VmRSS") - before
+  })
+  expect_lt(rise, 30)
+})

@@ -1,0 +1,140 @@
+# R's own syntax on tensors, against the same on R's arrays.
+
+random_subscript <- function(extent) {
+  count <- sample(0:3, 1)
+  switch(sample(9, 1),
+    substitute(),
+    sample(extent, 1),
+    seq(sample(extent, 1), sample(extent, 1)),
+    sample(0:extent, count, replace = TRUE),
+    -sample(extent + 1, count, replace = TRUE),
+    runif(extent) < 0.5,
+    runif(min(count, extent)) < 0.5,
+    runif(count, 0, extent + 0.9),
+    sample(c(-1, 1, extent + 1), 2)
+  )
+}
+
+random_subscripts <- function(shape) {
+  switch(sample(6, 1),
+    list(random_subscript(prod(shape))),
+    list(array(runif(prod(shape)) < 0.5, shape)),
+    list(arrayInd(sample(prod(shape), 3, replace = TRUE), shape)),
+    lapply(shape, random_subscript),
+    lapply(shape, random_subscript),
+    lapply(shape, random_subscript)
+  )
+}
+
+sometimes_tensors <- function(values) {
+  for (i in seq_along(values)) {
+    if (!is.name(values[[i]]) && runif(1) < 0.3) {
+      values[[i]] <- as_tensor(values[[i]])
+    }
+  }
+  values
+}
+
+test_that("`[` selects what R selects", {
+  set.seed(2)
+  answered <- replicate(1500, {
+    a <- random_array(random_shape())
+    at <- c(random_subscripts(dim(a)), drop = runif(1) < 0.7)
+    subscripts <- seq_len(length(at) - 1)
+    mixed <- c(sometimes_tensors(at[subscripts]), at[-subscripts])
+    agrees_with_r("[", c(list(a), at), c(list(as_tensor(a)), mixed))
+  })
+  expect_gt(sum(answered), 1000)
+  expect_error(torch$zeros(2, 2)[c(1, NA), ], "NA", class = "torchffi_index_error")
+})
+
+test_that("`[<-` writes what R writes, and other names keep the old value", {
+  set.seed(3)
+  for (trial in 1:600) {
+    a <- random_array(random_shape())
+    x <- as_tensor(a)
+    at <- random_subscripts(dim(a))
+    cells <- tryCatch(do.call("[", c(list(a), at)), error = function(error) NA)
+    count <- sample(c(1, max(1, length(cells))), 1)
+    value <- list(value = random_values(count, sample(c("logical", "integer", "double"), 1)))
+    tensors <- c(list(x), sometimes_tensors(c(at, value)))
+    if (anyNA(cells)) {
+      expect_error(do.call("[<-", tensors), class = "torchffi_index_error")
+    } else {
+      agrees_with_r("[<-", c(list(a), at, value), tensors)
+      expect_identical(as.array(x), a)
+    }
+  }
+  x <- torch$zeros(2, 3)
+  expect_error(x[1, ] <- 1:2, "multiple", class = "torchffi_value_error")
+  expect_error(x[1, 2, 3], "3 subscripts", class = "torchffi_index_error")
+  expect_error(x[rep(FALSE, 7)] <- 1, "too long", class = "torchffi_index_error")
+  expect_error(x["a", ], "character", class = "torchffi_type_error")
+})
+
+test_that("operators recycle and promote as R does", {
+  set.seed(4)
+  operators <- c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|")
+  answered <- replicate(1500, {
+    operator <- sample(operators, 1)
+    # R answers NA for a remainder by FALSE, where a tensor can only fail.
+    modes <- sample(c(if (!startsWith(operator, "%")) "logical", "integer", "double"), 2, TRUE)
+    a <- random_array(random_shape(2:3), modes[1])
+    b <- switch(sample(4, 1),
+      random_values(1, modes[2]),
+      random_values(sample(length(a) + 1, 1), modes[2]),
+      random_array(dim(a), modes[2]),
+      random_array(random_shape(2:3), modes[2])
+    )
+    tensors <- list(as_tensor(a), if (is.array(b) && runif(1) < 0.7) as_tensor(b) else b)
+    order <- sample(2)
+    # An array of one element acts as a number beside a vector only by a rule that R deprecates.
+    length(a) > 1 && agrees_with_r(operator, list(a, b)[order], tensors[order])
+  })
+  expect_gt(sum(answered), 900)
+})
+
+test_that("operators never broadcast, and keep a floating dtype", {
+  x <- torch$ones(3, 3)
+  expect_error(x + torch$ones(3), "torch$add", fixed = TRUE)
+  expect_warning(x + 1:2, "not a multiple")
+  results <- list(x + c(0.5, 1, 2), 2^x, x / as_tensor(2)$sum(), -x, x %*% diag(3), x - TRUE)
+  expect_identical(unique(vapply(results, function(x) x$dtype, "")), "float32")
+})
+
+test_that("%*% shapes vectors as R does", {
+  set.seed(5)
+  operand <- function() drop(random_array(random_shape(1:2, 1:3)))
+  answered <- replicate(300, {
+    arrays <- lapply(list(operand(), operand()), function(x) if (is.matrix(x)) x else c(x))
+    agrees_with_r("%*%", arrays, lapply(arrays, as_tensor))
+  })
+  expect_gt(sum(answered), 100)
+})
+
+test_that("base functions give R's answers", {
+  set.seed(6)
+  functions <- c(
+    "-", "+", "!", "abs", "sign", "floor", "ceiling", "trunc", "round", "sqrt", "exp", "log",
+    "tanh", "cumsum", "cumprod", "cummax", "sum", "prod", "min", "max", "range", "any", "all",
+    "mean", "t", "aperm", "is.na"
+  )
+  for (mode in c("logical", "integer", "double")) {
+    a <- random_array(c(2, 3), mode)
+    for (fun in functions) expect_true(agrees_with_r(fun, list(a), list(as_tensor(a))))
+    expect_true(agrees_with_r("dim<-", list(a, c(3, 1, 2)), list(as_tensor(a), c(3, 1, 2))))
+  }
+  expect_identical(as.vector(sign(as_tensor(c(-2, NaN)))), c(-1, NaN))
+  expect_match(all.equal(as_tensor(1), as_tensor(2)), "difference")
+  expect_equal(log(as_tensor(8), 2)$item(), 3)
+  expect_identical(sum(as_tensor(c(1, NA, 2)), na.rm = TRUE)$item(), 3)
+  expect_error(mean(as_tensor(1), 1), "x$mean", fixed = TRUE)
+})
+
+test_that("gradients flow through `[` and `[<-`", {
+  x <- as_tensor(matrix(1, 2, 2), requires_grad = TRUE)
+  y <- x
+  y[1, 1] <- 3 * x[2, 2]
+  sum(y[-2])$backward()
+  expect_identical(as.array(x$grad), matrix(c(0, 0, 1, 4), 2))
+})
