@@ -1,0 +1,140 @@
+# Arrays in and out, a tensor's size and element type, and printing.
+
+"Its pointers last while the tensor is preserved."
+@inline function describe(tensor::Tensor)::Description
+    description, result = Ref(Description()), Ref{Value}()
+    status = GC.@preserve tensor @ccall LIBRARY.tffi_tensor_describe(
+        Value(tensor)::Ref{Value}, description::Ref{Description}, result::Ref{Value})::Int32
+    status == OK || throw(TorchError(status, result[]))
+    return description[]
+end
+
+"The size as a vector, whose type doesn't depend on the rank."
+function shape(tensor::Tensor)::Vector{Int}
+    description = describe(tensor)
+    return GC.@preserve tensor [unsafe_load(description.shape, d) for d in 1:description.rank]
+end
+
+function Base.size(tensor::Tensor, dim::Integer)::Int
+    dim >= 1 || throw(ArgumentError("there is no dimension $dim"))
+    description = describe(tensor)
+    return dim > description.rank ? 1 : GC.@preserve tensor unsafe_load(description.shape, dim)
+end
+
+Base.size(tensor::Tensor)::Dims = Tuple(shape(tensor))
+Base.ndims(tensor::Tensor)::Int = describe(tensor).rank
+Base.length(tensor::Tensor)::Int = describe(tensor).element_count
+Base.isempty(tensor::Tensor)::Bool = length(tensor) == 0
+Base.axes(tensor::Tensor, dim::Integer)::Base.OneTo{Int} = Base.OneTo(size(tensor, dim))
+
+"The element type of `Array(tensor)`: Float32 for the floats that Julia lacks, such as bfloat16."
+Base.eltype(tensor::Tensor)::DataType = get(ELEMENT_TYPES, describe(tensor).dtype, Float32)
+
+# ---- In
+
+function Tensor(array::Union{AbstractArray,Number}; dtype=nothing, device=nothing,
+                requires_grad::Bool=false)
+    tensor = shared(array)
+    if dtype !== nothing || device !== nothing
+        tensor = torch.to(tensor; dtype, device)::Tensor
+    end
+    requires_grad && torch.requires_grad_(tensor)
+    return tensor
+end
+
+"What holds an array's elements. An Array itself won't do, since growing it frees its old memory."
+memory(array::Array)::GenericMemory = array.ref.mem
+memory(array::AbstractArray) = parent(array) === array ? array : memory(parent(array))
+
+function shared(array::StridedArray{T})::Tensor where {T}
+    dtype, owner = dtype_code(T), memory(array)
+    sizes, steps = Int64[size(array)...], Int64[strides(array)...]
+    GC.@preserve array owner sizes steps begin
+        data = Ptr{Cvoid}(pointer(array))
+        layout = Description(data, pointer(sizes), pointer(steps), ndims(array), dtype)
+        # Other dense arrays may be read-only, as a string's code units are.
+        can_share = owner isa Memory && all(>=(0), steps) && !isempty(array)
+        UInt(data) % sizeof(T) == 0 || return shared(copy(array))
+        return can_share ? wrap(layout, owner) : copy_in(layout)
+    end
+end
+
+shared(number::Number)::Tensor = shared(fill(number))
+shared(array::PermutedDimsArray{T,N,order}) where {T,N,order} =
+    permutedims_view(shared(parent(array)), collect(Int, order))
+shared(array::Union{Transpose{<:Number},Adjoint{<:Real}})::Tensor = transpose(shared(parent(array)))
+
+function shared(array::AbstractArray)::Tensor
+    Base.require_one_based_indexing(array)
+    return shared(Array(array))
+end
+
+wrap(layout::Description, @nospecialize(owner))::Tensor = rooted(owner) do deleter, root
+    request() do cx, result
+        @ccall gc_safe=true LIBRARY.tffi_tensor_wrap(
+            cx::Ptr{Cvoid}, layout::Ref{Description}, deleter::Ptr{Cvoid}, root::Ptr{Cvoid},
+            result::Ptr{Value})::Int32
+    end
+end
+
+copy_in(layout::Description)::Tensor = request() do cx, result
+    @ccall gc_safe=true LIBRARY.tffi_tensor_copy_in(cx::Ptr{Cvoid}, layout::Ref{Description},
+                                                    SAME_DTYPE::Int32, result::Ptr{Value})::Int32
+end
+
+# ---- Out
+
+function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int)::Nothing
+    GC.@preserve tensor request() do cx, result
+        @ccall gc_safe=true LIBRARY.tffi_tensor_copy_out(
+            cx::Ptr{Cvoid}, Value(tensor)::Ref{Value}, dtype::Int32, COLUMN_MAJOR::Int32,
+            buffer::Ptr{Cvoid}, bytes::Int64, result::Ptr{Value})::Int32
+    end
+    return nothing
+end
+
+function filled(array::Array{T}, tensor::Tensor)::Array{T} where {T}
+    GC.@preserve array copy_out(tensor, dtype_code(T), Ptr{Cvoid}(pointer(array)), sizeof(array))
+    return array
+end
+
+Base.Array(tensor::Tensor) = filled(Array{eltype(tensor)}(undef, size(tensor)), tensor)
+Base.Array{T}(tensor::Tensor) where {T} = convert(Array{T}, Array(tensor))
+Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(Array(tensor))
+(::Type{Array{T,N} where T})(tensor::Tensor) where {N} = Array{eltype(tensor),N}(tensor)
+Base.convert(A::Type{<:Array}, tensor::Tensor)::Array = A(tensor)
+Base.collect(tensor::Tensor)::Array = Array(tensor)
+
+"The one element, as a number."
+function Base.getindex(tensor::Tensor)::Number
+    length(tensor) == 1 || throw(BoundsError(tensor, ()))
+    return only(filled(Vector{eltype(tensor)}(undef, 1), tensor))
+end
+
+function Base.iterate(tensor::Tensor, (elements, i)::Tuple{Array,Int}=(Array(tensor), 1))
+    return i > length(elements) ? nothing : (elements[i], (elements, i + 1))
+end
+Base.IteratorEltype(::Type{Tensor}) = Base.EltypeUnknown()
+
+Base.copy(tensor::Tensor)::Tensor = torch.clone(tensor)
+
+Base.deepcopy_internal(tensor::Tensor, copies::IdDict)::Tensor = get!(copies, tensor) do
+    torch.requires_grad_(torch.clone(torch.detach(tensor)), tensor.requires_grad)
+end
+
+# ---- Printing
+
+function Base.summary(io::IO, tensor::Tensor)
+    sizes = shape(tensor)
+    print(io, isempty(sizes) ? "0-dimensional" : length(sizes) == 1 ? "$(only(sizes))-element" :
+              join(sizes, "×"), " ", tensor.dtype, " Tensor")
+end
+
+function Base.show(io::IO, tensor::Tensor)
+    try
+        get(io, :compact, false) ? summary(io, tensor) : print(io, torch.format(tensor))
+    catch error
+        error isa TorchError{:stale_handle} || rethrow()
+        print(io, "released Tensor")
+    end
+end

@@ -1,0 +1,26 @@
+# Compiles the common paths with the package, without starting libtorch.
+
+for args in ((), (Tensor,), (Tensor, Tensor), (Tensor, Tensor, Tensor), (Tensor, Int),
+             (Tensor, Int, Int), (Tensor, Float64), (Tensor, Vector{Int}), (Int,), (Int, Int),
+             (String,))
+    precompile(Tuple{Op,args...})
+    precompile(call_op, (String, args...))
+    precompile(Tuple{BoundOp{Tensor},args[2:end]...})
+end
+
+for T in (Float32, Float64, Int64), rank in 1:2
+    precompile(Tensor, (Array{T,rank},))
+    precompile(filled, (Array{T,rank}, Tensor))
+end
+
+for f in (+, -, *)
+    precompile(f, (Tensor, Tensor))
+end
+
+precompile(Array, (Tensor,))
+precompile(getindex, (Tensor,))
+precompile(select, (Tensor, Vector{Any}))
+precompile(promoted, (Function, Vector{Any}))
+precompile(show, (IOContext{Base.TTY}, Tensor))
+precompile(callback, (Function,))
+precompile(enter, (Ptr{Cvoid}, Ptr{Cvoid}, Ptr{Value}, Int64, Ptr{Value}))

@@ -1,0 +1,69 @@
+# The properties and methods of tensors and objects.
+
+const TENSOR_PROPERTIES = (:shape, :dtype, :device, :requires_grad, :grad, :grad_fn)
+
+@inline function Base.getproperty(tensor::Tensor, name::Symbol)
+    name === :shape && return size(tensor)
+    name === :dtype && return dtype_name(describe(tensor).dtype)
+    name === :device && return device_name(tensor)
+    name === :requires_grad && return describe(tensor).requires_grad
+    name === :grad && return ops.autograd.get_grad(tensor)::Union{Tensor,Nothing}
+    name === :grad_fn && return ops.autograd.grad_fn(tensor)::Union{String,Nothing}
+    return BoundOp(getproperty(torch, name), tensor)
+end
+
+function Base.setproperty!(tensor::Tensor, name::Symbol, value::Union{Tensor,Bool,Nothing})
+    name === :grad && return ops.autograd.set_grad(tensor, value)
+    name === :requires_grad && return torch.requires_grad_(tensor, value)
+    throw(ArgumentError("only a tensor's grad and requires_grad can be set, not $name"))
+end
+
+Base.propertynames(::Tensor, private::Bool=false)::Vector{Symbol} =
+    union(collect(TENSOR_PROPERTIES), op_names(record -> record.method, torch, private))
+
+const dtype_names = OncePerProcess{Dict{Int32,String}}() do
+    Dict{Int32,String}(dtype.code => dtype.name for dtype in torch.dtypes())
+end
+
+dtype_name(code::Int32)::String = dtype_names()[code]
+
+function dtype_code(name::Union{AbstractString,Symbol})::Int32
+    code = findfirst(==(string(name)), dtype_names())
+    code === nothing && throw(ArgumentError("no dtype is named $name"))
+    return code
+end
+
+"A device as the runtime passes it."
+struct Device
+    code::Int32
+end
+hold(device::Device, ::Int)::Value = Value(DEVICE, device.code)
+
+device_name(tensor::Tensor)::String = duplicate(hold(Device(describe(tensor).device), 0))
+
+# ---- Objects
+
+const CLASS_NAMESPACES = (Optimizer=:optim, Store=:params, ScriptModule=:jit, CompiledModel=:aoti,
+                          AutogradContext=:autograd, Hook=:autograd)
+
+namespace(::Object{class}) where {class} =
+    getproperty(ops, get(CLASS_NAMESPACES, class, :torchffi))
+
+@inline Base.getproperty(object::Object, name::Symbol)::BoundOp =
+    BoundOp(getproperty(namespace(object), name), object)
+
+function Base.propertynames(object::Object{class}, private::Bool=false) where {class}
+    takes_it(overload) = !isempty(overload.parameters) &&
+                         startswith(first(overload.parameters).type, String(class))
+    return filter(propertynames(namespace(object), private)) do name
+        any(takes_it, torch.describe(getproperty(namespace(object), name).name))
+    end
+end
+
+Base.show(io::IO, ::Object{class}) where {class} = print(io, "TorchFFI.Object{:", class, "}")
+
+Base.deepcopy_internal(::Object{class}, ::IdDict) where {class} =
+    throw(ArgumentError("a $class of the runtime can't be copied"))
+
+(model::Object{:ScriptModule})(args...; kwargs...) = model.call(args, Dict{Symbol,Any}(kwargs))
+(model::Object{:CompiledModel})(inputs::Tensor...) = model.run(inputs)

@@ -1,0 +1,112 @@
+# Results on their way back to Julia.
+
+"A cache that is read without a lock, since a new entry replaces the whole table."
+mutable struct Memo{K,V}
+    @atomic table::Dict{K,V}
+    Memo{K,V}() where {K,V} = new(Dict{K,V}())
+end
+
+@inline function recall(make::F, memo::Memo{K,V}, key::K)::V where {F,K,V}
+    found = @inline get(@atomic(:acquire, memo.table), key, nothing)
+    return found === nothing ? remember(memo, key, make()::V) : found
+end
+
+@noinline function remember(memo::Memo{K,V}, key::K, value::V)::V where {K,V}
+    @atomic :release memo.table = push!(copy(@atomic :acquire memo.table), key => value)
+    return value
+end
+
+"Converts a result, and releases it. Interrupts must be off."
+@inline function take(result::Value)
+    result.kind == TENSOR && result.flags & BORROWED == 0 && return own(new_tensor(result.a))
+    return take_other(result)
+end
+
+@noinline function take_other(result::Value)
+    converted = convert_value(result)
+    result.kind in (TENSOR, OBJECT) || release(result)
+    return Base.inferencebarrier(converted)  # or each caller is compiled for a union of all kinds
+end
+
+"The Julia value. It takes over the handles, and leaves None in their place in lists."
+function convert_value(value::Value)
+    (; kind, a, b) = value
+    kind == NONE && return nothing
+    kind == BOOL && return a != 0
+    kind == INT && return a % Int64
+    kind == UINT && return a
+    kind == FLOAT && return reinterpret(Float64, a)
+    kind == COMPLEX && return complex(reinterpret(Float64, a), reinterpret(Float64, b))
+    kind == STRING && return unsafe_string(Ptr{UInt8}(a), b)
+    kind == BYTES && return copy(unsafe_wrap(Array, Ptr{UInt8}(a), b))
+    kind in (TENSOR, OBJECT) && return convert_handle(value)
+    kind == LIST && return convert_list(Ptr{Value}(a), Int(b), value.flags & TUPLE != 0)
+    kind == DICT && return convert_dict(convert_items(Ptr{Value}(a), Int(b)))
+    kind in (DTYPE, DEVICE, LAYOUT, MEMORY_FORMAT) && return unsafe_string(Ptr{UInt8}(b))
+    throw(ArgumentError("Julia has no counterpart of a result of kind $kind"))
+end
+
+function convert_handle(value::Value)::Handle
+    value.flags & BORROWED == 0 || return duplicate(Value(value.kind, value.a))
+    value.kind == TENSOR && return own(new_tensor(value.a))
+    return own(Object{Symbol(unsafe_string(Ptr{UInt8}(value.b)))}(value.a))
+end
+
+"The Julia value of something that stays another's to release."
+duplicate(value::Value) = request() do cx, result
+    @ccall LIBRARY.tffi_value_copy(cx::Ptr{Cvoid}, value::Ref{Value}, result::Ptr{Value})::Int32
+end
+
+@inline function convert_item(items::Ptr{Value}, i::Int)
+    item = unsafe_load(items, i)
+    item.kind in (TENSOR, OBJECT) || return convert_value(item)
+    unsafe_store!(items, Value(NONE, NO_FLAGS, item.name, 0, 0), i)
+    return take(item)
+end
+
+convert_items(items::Ptr{Value}, count::Int)::Vector{Any} =
+    Any[convert_item(items, i) for i in 1:count]
+
+function convert_list(items::Ptr{Value}, count::Int, is_tuple::Bool)::Union{Vector,Tuple,NamedTuple}
+    is_tuple || return narrowed(convert_items(items, count))
+    named = count > 0 && all(i -> unsafe_load(items, i).name != C_NULL, 1:count)
+    named || return Tuple(convert_items(items, count))
+    if count == 2 && unsafe_load(items, 1).kind == unsafe_load(items, 2).kind == TENSOR
+        return named_pair(items)
+    end
+    return NamedTuple{field_names(items, count)}(Tuple(convert_items(items, count)))
+end
+
+field_names(items::Ptr{Value}, count::Int)::Tuple{Vararg{Symbol}} =
+    Tuple([Symbol(unsafe_string(unsafe_load(items, i).name)) for i in 1:count])
+
+# Making a NamedTuple's type costs more than a small op, so those of the commonest result, two
+# tensors, are kept under their names' addresses, which last as long as the process.
+const PAIR_MAKERS = Memo{NTuple{2,Ptr{UInt8}},Function}()
+
+struct PairMaker{names} <: Function end
+(::PairMaker{names})(a::Tensor, b::Tensor) where {names} = NamedTuple{names}((a, b))
+
+function named_pair(items::Ptr{Value})::NamedTuple
+    make = recall(PAIR_MAKERS, (unsafe_load(items, 1).name, unsafe_load(items, 2).name)) do
+        PairMaker{field_names(items, 2)}()
+    end
+    return make(convert_item(items, 1), convert_item(items, 2))
+end
+
+"The items as a `Vector{Tensor}`, say, if they are all of one plain type."
+function narrowed(items::Vector{Any})::Vector
+    for T in (Tensor, Int64, Float64, Bool, String)
+        !isempty(items) && all(item -> item isa T, items) && return Vector{T}(items)
+    end
+    return items
+end
+
+function convert_dict(items::Vector{Any})::Dict
+    by_name = all(i -> items[i] isa String, 1:2:length(items))
+    dict = by_name ? Dict{String,Any}() : Dict{Any,Any}()
+    for i in 1:2:length(items)
+        dict[items[i]] = items[i+1]
+    end
+    return dict
+end
