@@ -157,3 +157,25 @@ def test_the_manuals_examples_print_what_it_says(run_python):
     code = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
     promised = re.findall(r"print\(.*\)  # (.*)", code)
     assert len(promised) > 10 and run_python(code).splitlines() == promised
+
+
+def test_a_plugins_method_becomes_a_tensors(run_python, tmp_path):
+    source = """
+        #include <torchffi_plugin.h>
+        static tffi_value twice(tffi_job *job, const tffi_value *args) {
+            return TFFI_CALL(job, "add", args[0], args[0]);
+        }
+        static const tffi_op_def ops[] = {
+            {"mine::twice(Tensor self) -> Tensor", twice, .flags = TFFI_OP_METHOD}, {0}};
+        static void start(tffi_job *job) { job->api->define(job, ops); }
+        TFFI_PLUGIN(start);
+    """
+    (tmp_path / "mine.c").write_text(source)
+    compile_it = "cc -shared -fPIC $(pkg-config --cflags torchffi) mine.c -o mine.so"
+    subprocess.run(compile_it, shell=True, cwd=tmp_path, check=True)
+    code = """
+        import pathlib, torchffi as T
+        T.load_plugin(pathlib.Path("mine.so"))
+        print(T.ones(1).twice().item(), dir(T.ops.mine))
+    """
+    assert run_python(code) == "2.0 ['twice']\n"
