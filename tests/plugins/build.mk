@@ -1,3 +1,6 @@
+# tests/python/test_torchvision.py also runs Mask R-CNN from R and Julia.
+test-runtime-python: r julia
+
 # The classify sample, on the real weights and real photos.
 MODELS += model-classify
 .PHONY: model-classify

@@ -318,6 +318,17 @@ def detected(tmp_path_factory):
     return script, folder / "photo.png", found
 
 
+@pytest.mark.parametrize(
+    "host",
+    [["Rscript", HOSTS / "mask_rcnn.R"], ["julia", "--startup-file=no", HOSTS / "mask_rcnn.jl"]],
+    ids=["R", "Julia"],
+)
+def test_mask_rcnn_gives_pythons_detections(detected, tmp_path, host):
+    script, photo, expected = detected
+    subprocess.run([*host, script, photo, tmp_path / "found.pt"], check=True)
+    torch.testing.assert_close(torch.load(tmp_path / "found.pt"), expected)
+
+
 def test_the_detect_sample_gives_pythons_detections_and_draws_them(detected, tmp_path):
     script, photo, expected = detected
     least = expected["scores"][:2].mean().item()
