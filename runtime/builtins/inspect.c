@@ -1,4 +1,4 @@
-/* Reading what a kernel was given: shapes, text, and dicts as any host spells them. */
+/* Values as built-in kernels read and make them: shapes, text, lists, and any host's dicts. */
 #include "inspect.h"
 
 #include <inttypes.h>
