@@ -38,7 +38,7 @@ target_compile_options(torchffi PRIVATE -fno-plt -fno-semantic-interposition)
 target_link_options(torchffi PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(torchffi PROPERTIES
-  C_VISIBILITY_PRESET hidden VERSION ${TORCHFFI_VERSION} SOVERSION 1
+  C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON VERSION ${TORCHFFI_VERSION} SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 # mimalloc is optional, and is opened at run time: see core/allocator.c.

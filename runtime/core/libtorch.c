@@ -126,10 +126,26 @@ static bool check_versions(tffi_job *job) {
 
 /* ---- Opening ------------------------------------------------------------------------------- */
 
-/* Locally, so that libtorch's BLAS and the host's stay apart. */
+/* Whether the program, or something preloaded, has taken a symbol over from this system library. */
+static bool is_interposed(const char *symbol, const char *library) {
+    Dl_info owner;
+    void *address = dlsym(RTLD_DEFAULT, symbol);
+    return address && dladdr(address, &owner) && !strstr(owner.dli_fname, library);
+}
+
+/* Opening libtorch locally hides its BLAS from the host. If the host's own is global, as R's is,
+ * libtorch would bind to that one unless it looks in its own libraries first. Looking there first
+ * is safe only if it finds the same allocator and variables as the rest of the process uses. */
+static int binding_mode(void) {
+    bool deep = dlsym(RTLD_DEFAULT, "sgemm_") && !is_interposed("malloc", "libc.so") &&
+                !is_interposed("environ", "libc.so") && !is_interposed("_Znwm", "libstdc++") &&
+                !is_interposed("_ZSt4cout", "libstdc++") &&
+                !is_interposed("_ZSt4cerr", "libstdc++");
+    return RTLD_LAZY | RTLD_LOCAL | (deep ? RTLD_DEEPBIND : 0);
+}
 static void *open_library(tffi_job *job, const char *name) {
     const char *path = job_format(job, "%s/%s", paths.libtorch, name).text;
-    void *library = job->status ? NULL : dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *library = job->status ? NULL : dlopen(path, binding_mode());
     if (library || job->status)
         return library;
     const char *cause = dlerror();

@@ -1,9 +1,9 @@
 /* Handles, scopes, notices and threads. */
 #include <pthread.h>
-#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "churn.h"
 #include "support.h"
 
 SUITE(handles);
@@ -88,40 +88,8 @@ Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
     cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 0);
 }
 
-enum { THREADS = 8, ROUNDS = 2000 };
-
-static _Atomic uint64_t shared_handle;
-static atomic_int wrong_results;
-
-/* Each round makes first calls, uses a handle that others are releasing, and replaces it. */
-static void *churn(void *unused) {
-    static const char *const ops[] = {"neg", "abs", "exp", "sin", "cos", "relu", "tanh", "sqrt"};
-    tffi_context *own = tffi_context_new();
-    for (int round = 0; round < ROUNDS; round++) {
-        tffi_value fresh, used, theirs = tffi_tagged(TFFI_TENSOR, (int64_t)shared_handle);
-        tffi_scope_open(own);
-        wrong_results += tffi_call_op(own, "ones", TFFI_ITEMS(tffi_int(3)), &fresh) != TFFI_OK;
-        int32_t status = tffi_call_op(own, ops[round % 8], &theirs, 1, &used);
-        wrong_results += status != TFFI_OK && status != TFFI_ERROR_STALE_HANDLE;
-        tffi_release(&used);
-        tffi_scope_close(own, &fresh);
-        theirs.handle = atomic_exchange(&shared_handle, fresh.handle);
-        tffi_release(&theirs);
-    }
-    tffi_context_free(own);
-    return unused;
-}
-
 Test(handles, threads_start_the_runtime_call_and_release_each_others_handles) {
-    pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++)
-        cr_assert_eq(pthread_create(&threads[i], NULL, churn, NULL), 0);
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
-    cr_assert_eq(wrong_results, 0);
-    cr_assert_eq(live_handles(), 1);
-    tffi_value last = tffi_tagged(TFFI_TENSOR, (int64_t)shared_handle);
-    tffi_release(&last);
+    cr_assert_eq(churn_on_threads(), 0);
 }
 
 static int64_t threads_here(void) {
@@ -131,8 +99,8 @@ static int64_t threads_here(void) {
 
 static void *set_three_threads(void *unused) {
     tffi_value result;
-    wrong_results +=
-        tffi_call_op(NULL, "torchffi::set_num_threads", TFFI_ITEMS(tffi_int(3)), &result);
+
+    tffi_call_op(NULL, "torchffi::set_num_threads", TFFI_ITEMS(tffi_int(3)), &result);
     return unused;
 }
 

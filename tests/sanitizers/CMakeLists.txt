@@ -13,10 +13,11 @@ function(sanitized name sanitizers)
   add_executable(${name}-tests EXCLUDE_FROM_ALL ${ARGN})
   target_compile_definitions(${name}-tests PRIVATE $<TARGET_PROPERTY:c-tests,COMPILE_DEFINITIONS>)
   # The sanitizers intercept C++ exceptions, so libtorch's libstdc++ must be there from the start.
-  target_link_libraries(${name}-tests PRIVATE ${name}-runtime criterion
+  target_link_libraries(${name}-tests PRIVATE ${name}-runtime
                         -Wl,--no-as-needed "${BRIDGE_FOLDER}/libtorch/libstdc++.so.6")
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS ../c/*.c)
 sanitized(address address,undefined ${suites})
-sanitized(thread thread ../c/support.c ../c/handles.c ../c/plugins.c)
+target_link_libraries(address-tests PRIVATE criterion)
+sanitized(thread thread threads.c ../c/churn.c)

@@ -1,4 +1,4 @@
-# AddressSanitizer, UBSan and leak checks over the C suites; ThreadSanitizer over those with threads.
+# AddressSanitizer, UBSan and leak checks over the C suites; ThreadSanitizer over eight threads.
 TESTS += test-sanitizers
 .PHONY: test-sanitizers
 
@@ -6,10 +6,9 @@ TESTS += test-sanitizers
 # and needs an address space that isn't randomised.
 SANITIZED := TORCHFFI_ALLOCATOR=libtorch OMP_NUM_THREADS=1 \
 	ASAN_OPTIONS=allocator_may_return_null=1:abort_on_error=1 \
-	LSAN_OPTIONS=suppressions=tests/sanitizers/leaks.txt:print_suppressions=0 \
 	TSAN_OPTIONS=halt_on_error=1:abort_on_error=1:ignore_noninstrumented_modules=1 setarch -R
 
 test-sanitizers: test-programs
 	@$(CMAKE) --build build --target address-tests thread-tests
 	$(ACTIVATE) $(call CRITERION,$(SANITIZED) build/tests/sanitizers/address-tests)
-	$(ACTIVATE) $(call CRITERION,$(SANITIZED) build/tests/sanitizers/thread-tests --filter '*/*threads_*')
+	$(ACTIVATE) $(SANITIZED) build/tests/sanitizers/thread-tests
