@@ -36,6 +36,14 @@ test_that("conversions hold up when R collects at every allocation", {
   expect_identical(lapply(sorted, as.vector), list(values = c(1, 2), indices = 2:1))
 })
 
+test_that("running out of memory collects garbage before it gives up", {
+  before <- live_handles()
+  for (i in 1:10) torch$ones(1)$sum()
+  expect_gt(torch$live_handles(), before + 5L)
+  left <- tryCatch(torch$empty(2^50), torchffi_memory_error = function(error) torch$live_handles())
+  expect_identical(left, before)
+})
+
 test_that("dropped 100 MB results are collected without being asked", {
   rise <- in_new_r({
     x <- torch$ones(25e6)
