@@ -59,6 +59,15 @@ def test_a_second_library_for_a_namespace_is_refused(tmp_path):
     isolated(host, EXTENSION, shutil.copy(EXTENSION, tmp_path / "copy.so"))
 
 
+def test_a_library_that_refers_to_cpython_loads_outside_python(tmp_path):
+    (tmp_path / "python.c").write_text("extern char PyType_Type; char *type = &PyType_Type;")
+    sources = [tmp_path / "python.c", ROOT / "tests" / "plugins" / "faulty.c"]
+    library = tmp_path / "bound.so"
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT}/abi", *sources, "-o", library], check=True)
+    command = ["torchffi", "--plugin", library, "call", "faulty::seven"]
+    assert subprocess.check_output(command, text=True).strip() == "7"
+
+
 def test_torchscript_calls_a_plugins_ops_with_their_gradients(tmp_path):
     def export(libraries, path):
         import torchffi
