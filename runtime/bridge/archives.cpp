@@ -1,15 +1,14 @@
 // libtorch's zip archives, and the two kinds of model that come in them: TorchScript modules and
 // AOTInductor packages. The runtime opens the files, and passes Functions that read and write them.
+#include <ATen/ops/empty.h>
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/serialization/import.h>
+#include <torch/version.h>
 
-// libtorch has a loader for packages since 2.6.
-#if __has_include(<torch/csrc/inductor/aoti_package/model_package_loader.h>)
+#define HAS_PACKAGE_LOADER (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 6)
+#if HAS_PACKAGE_LOADER
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
-#define HAS_PACKAGE_LOADER
 #endif
-
-#include <ATen/ops/empty.h>
 
 #include <cstdlib>
 
@@ -157,39 +156,46 @@ tffi_value module_write(tffi_job *job, const tffi_value *args) {
     return tffi_none();
 }
 
-// The method's schema says what each value becomes: its first parameter is the module.
+// The method's schema says what each value becomes. Its first parameter is the module.
+torch::jit::Stack bind_arguments(tffi_job *job, const c10::FunctionSchema &schema,
+                                 const tffi_value &positional, const tffi_value &keywords) {
+    const auto refusal = [&](const std::string &cause, int32_t status = TFFI_ERROR_TYPE) {
+        return Failure(status, c10::str(schema, ": ", cause));
+    };
+    const std::vector<c10::Argument> &parameters = schema.arguments();
+    if (size_t(positional.count) >= parameters.size())
+        throw refusal("too many arguments");
+    std::vector<const tffi_value *> given(parameters.size());
+    for (int64_t i = 0; i < positional.count; i++)
+        given[i + 1] = &positional.items[i];
+    for (int64_t i = 0; i < keywords.count; i += 2) {
+        std::string name = to_string(keywords.items[i]);
+        int index = schema.argumentIndexWithName(name).value_or(0);
+        if (index == 0 || given[index])
+            throw refusal(index ? name + " is given twice" : "there is no parameter " + name);
+        given[index] = &keywords.items[i + 1];
+    }
+    torch::jit::Stack stack;
+    for (size_t i = 1; i < parameters.size(); i++) {
+        const c10::Argument &parameter = parameters[i];
+        if (!given[i] && !parameter.default_value())
+            throw refusal(parameter.name() + " is missing");
+        try {
+            stack.push_back(given[i] ? to_ivalue(job, *given[i], parameter.type())
+                                     : *parameter.default_value());
+        } catch (const Failure &failure) {
+            throw refusal(parameter.name() + ": " + failure.what(), failure.status);
+        }
+    }
+    return stack;
+}
+
 tffi_value module_call(tffi_job *job, const tffi_value *args) {
-    const tffi_value &positional = args[1], &keywords = args[2];
     auto method = to_module(job, args[0]).find_method(to_string(args[3]));
     if (!method)
         throw Failure(TFFI_ERROR_VALUE, "the module has no method " + to_string(args[3]));
     const c10::FunctionSchema &schema = method->function().getSchema();
-    torch::jit::Stack stack;
-    torch::jit::Kwargs named;
-    try {
-        auto convert = [&](const tffi_value &value, size_t index) {
-            TORCH_CHECK(index < schema.arguments().size(), "too many arguments");
-            return to_ivalue(job, value, schema.arguments()[index].type());
-        };
-        for (int64_t i = 0; i < positional.count; i++)
-            stack.push_back(convert(positional.items[i], i + 1));
-        for (int64_t i = 0; i < keywords.count; i += 2) {
-            std::string name = to_string(keywords.items[i]);
-            auto index = schema.argumentIndexWithName(name);
-            TORCH_CHECK(index, "there is no parameter ", name);
-            named[name] = convert(keywords.items[i + 1], *index);
-        }
-        for (size_t i = stack.size() + 1; i < schema.arguments().size(); i++) {
-            const c10::Argument &parameter = schema.arguments()[i];
-            TORCH_CHECK(parameter.default_value() || named.count(parameter.name()),
-                        parameter.name(), " is missing");
-        }
-    } catch (const c10::Error &error) {
-        throw Failure(TFFI_ERROR_TYPE, c10::str(schema, ": ", error.what_without_backtrace()));
-    } catch (const Failure &failure) {
-        throw Failure(failure.status, c10::str(schema, ": ", failure.what()));
-    }
-    return from_ivalue(job, (*method)(std::move(stack), named));
+    return from_ivalue(job, (*method)(bind_arguments(job, schema, args[1], args[2])));
 }
 
 tffi_value module_methods(tffi_job *job, const tffi_value *args) {
@@ -251,7 +257,7 @@ tffi_value module_attribute(tffi_job *job, const tffi_value *args) {
 
 // ---- AOTInductor ------------------------------------------------------------------------------
 
-#ifdef HAS_PACKAGE_LOADER
+#if HAS_PACKAGE_LOADER
 using Package = torch::inductor::AOTIModelPackageLoader;
 const tffi_class package_class = {"CompiledModel", destroy<Package>};
 

@@ -194,6 +194,20 @@ def test_a_libtorch_archive_gives_its_tensors_by_dotted_name():
     assert plain(torchffi.load(stream.getvalue())) == plain(expected)
 
 
+def test_a_state_dict_as_python_2_wrote_it_loads():
+    opening = io.BytesIO(saved(None, _use_new_zipfile_serialization=False))
+    for _ in "magic number", "version", "system":
+        pickle.load(opening)
+    storage = b"(U\x07storagectorch\nFloatStorage\nU\x011U\x03cpu\x8a\x01\x02NtQ"
+    tensor = b"ctorch._utils\n_rebuild_tensor\n(" + storage + b"K\x00K\x02\x85K\x01\x85tR"
+    value = b"\x80\x02ccollections\nOrderedDict\nq\x01]](U\x01w" + tensor + b"ea\x85R."
+    data = b"\x80\x02]U\x011a." + struct.pack("<q2f", 2, 1.5, -2)
+    content = opening.getvalue()[: opening.tell()] + value + data
+    assert plain(torchffi.load(content)) == plain(torch_load(content))
+    on_a_gpu = content.replace(b"ctorch\nFloat", b"ctorch.cuda\nFloat")
+    assert torchffi.load(on_a_gpu)["w"].tolist() == [1.5, -2]
+
+
 class MakesAFolder:
     def __init__(self, path):
         self.path = str(path)

@@ -30,9 +30,9 @@ static tffi_value metadata(tffi_job *job, const tffi_value *args) {
 
 /* Null on failure. */
 static io_writer choose_writer(tffi_job *job, tffi_value format, tffi_value metadata) {
-    if (io_equals(format, "safetensors"))
+    if (inspect_is_text(format, "safetensors"))
         return safetensors_write;
-    if (!io_equals(format, "pt"))
+    if (!inspect_is_text(format, "pt"))
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "the format must be safetensors or pt, not %.*s",
                   IO_TEXT(format));
     else if (metadata.kind != TFFI_NONE)

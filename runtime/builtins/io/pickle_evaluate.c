@@ -54,7 +54,7 @@ bool pickle_identify(tffi_job *job, const pickle_node *node, pickle_storage *sto
     }
     *storage =
         (pickle_storage){fields[KEY], (int32_t)fields[CLASS].integer, fields[COUNT].integer, -1};
-    if (valid && io_equals(fields[TAG], "storage") && fields[CLASS].kind == TFFI_DTYPE &&
+    if (valid && inspect_is_text(fields[TAG], "storage") && fields[CLASS].kind == TFFI_DTYPE &&
         io_spell_dtype(IO_STORAGE_CLASS, storage->dtype) && fields[KEY].kind == TFFI_STRING &&
         fields[KEY].count <= UINT8_MAX && fields[VIEW].kind == TFFI_NONE)
         storage->size = io_byte_count(storage->dtype, tffi_list(&fields[COUNT], 1));
@@ -142,7 +142,7 @@ static tffi_value flatten_script_object(evaluation *e, const pickle_node *object
                               job->api->format(job, "%.*s.%s", (int)name.count, name.text,
                                                value.items[j].text),
                               value.items[j + 1]);
-        } else if (value.kind != TFFI_NONE && !io_equals(name, "training"))
+        } else if (value.kind != TFFI_NONE && !inspect_is_text(name, "training"))
             add_attribute(e, &pairs, job->api->copy(job, name), value);
     }
     return tffi_span(TFFI_DICT, pairs.items, pairs.count);
@@ -154,7 +154,7 @@ static tffi_value evaluate_call(evaluation *e, const pickle_node *call) {
     const pickle_node *callee = call->callee;
     const io_vector *args = &call->operand->items;
     /* A tensor with Python attributes wraps the real call: (function, class, args, attributes). */
-    if (callee->global && io_equals(callee->value, "torch._tensor._rebuild_from_type_v2") &&
+    if (callee->global && inspect_is_text(callee->value, "torch._tensor._rebuild_from_type_v2") &&
         args->count == 4 && pickle_item(args, 2)->kind == PICKLE_TUPLE) {
         callee = pickle_item(args, 0);
         args = &pickle_item(args, 2)->items;

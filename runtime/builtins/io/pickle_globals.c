@@ -65,8 +65,8 @@ static tffi_value with_gradient(tffi_job *job, tffi_value tensor, tffi_value req
 /* `marks` is None, or a dict that says whether the tensor is lazily conjugated or negated. */
 static tffi_value with_marks(tffi_job *job, tffi_value tensor, tffi_value marks) {
     for (int64_t i = 0; marks.kind == TFFI_DICT && i < marks.count; i += 2) {
-        bool conjugated = io_equals(marks.items[i], "conj");
-        if (!conjugated && !io_equals(marks.items[i], "neg"))
+        bool conjugated = inspect_is_text(marks.items[i], "conj");
+        if (!conjugated && !inspect_is_text(marks.items[i], "neg"))
             return IO_CORRUPT(job, "a tensor has metadata for a device that is not supported");
         if (marks.items[i + 1].integer)
             tensor = TFFI_CALL(job, "detach",
@@ -87,6 +87,15 @@ static tffi_value build_typed_tensor(tffi_job *job, const tffi_value *args) {
     return with_gradient(job, with_marks(job, tensor, args[7]), args[4]);
 }
 
+/* Indices and scales take time and memory for each one, so they must really be in the file. */
+static bool is_expanded(tffi_job *job, tffi_value tensor) {
+    tffi_array array = job->api->describe(job, tensor);
+    int64_t span = 1;
+    for (int32_t i = 0; array.strides && array.element_count && array.data && i < array.rank; i++)
+        span += (array.shape[i] - 1) * array.strides[i];
+    return array.element_count > span;
+}
+
 /* (storage, offset, shape, strides, (scheme, scale, zero_point, axis if per channel), ...) */
 static tffi_value build_quantized_tensor(tffi_job *job, const tffi_value *args) {
     tffi_array storage = job->api->describe(job, args[STORAGE]);
@@ -102,7 +111,8 @@ static tffi_value build_quantized_tensor(tffi_job *job, const tffi_value *args) 
                       args);
 
     int64_t channels = job->api->describe(job, field[1]).element_count, axis = field[3].integer;
-    if (axis < 0 || axis >= args[SHAPE].count || args[SHAPE].items[axis].integer != channels)
+    if (axis < 0 || axis >= args[SHAPE].count || args[SHAPE].items[axis].integer != channels ||
+        is_expanded(job, field[1]) || is_expanded(job, field[2]))
         return IO_CORRUPT(job, "a quantized tensor lacks a scale for each channel");
     return attach(job,
                   TFFI_CALL(job, "_empty_per_channel_affine_quantized", nothing, dtype,
@@ -117,15 +127,6 @@ static tffi_value build_meta_tensor(tffi_job *job, const tffi_value *args) {
         TFFI_CALL(job, "empty_strided", args[1], args[2], tffi_named("dtype", args[0]),
                   tffi_named("device", tffi_string("meta")));
     return with_gradient(job, tensor, args[3]);
-}
-
-/* Checking indices takes time and memory for each one, so they must really be in the file. */
-static bool is_expanded(tffi_job *job, tffi_value tensor) {
-    tffi_array array = job->api->describe(job, tensor);
-    int64_t span = 1;
-    for (int32_t i = 0; array.strides && array.element_count && array.data && i < array.rank; i++)
-        span += (array.shape[i] - 1) * array.strides[i];
-    return array.element_count > span;
 }
 
 /* (layout, parts). Kernels trust a sparse tensor's indices, so libtorch checks them first. */
@@ -198,7 +199,7 @@ static tffi_value build_encoded_bytes(tffi_job *job, const tffi_value *args) {
     const uint8_t *text = args[0].data;
     uint8_t *bytes = job->api->allocate(job, args[0].count + 1, 1);
     int64_t size = 0;
-    bool valid = bytes && io_equals(args[1], "latin1");
+    bool valid = bytes && inspect_is_text(args[1], "latin1");
     for (int64_t i = 0; valid && i < args[0].count; i++) {
         uint8_t byte = text[i];
         valid = byte < 0xc4;

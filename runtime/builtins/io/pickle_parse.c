@@ -228,7 +228,7 @@ static void push_global(machine *m, tffi_value module, tffi_value member) {
         malformed(m, "a global's name is invalid");
         return;
     }
-    if (io_equals(module, "__builtin__")) /* protocol 2 spells it as Python 2 did */
+    if (inspect_is_text(module, "__builtin__")) /* protocol 2 spells it as Python 2 did */
         module = tffi_string("builtins");
     tffi_value name = m->job->api->format(m->job, "%.*s.%.*s", (int)module.count, module.text,
                                           (int)member.count, member.text);

@@ -159,7 +159,7 @@ static void add_metadata(tffi_job *job, json_t *header, tffi_value metadata) {
 static tffi_array describe_entry(tffi_job *job, tffi_value name, tffi_value tensor) {
     if (name.kind != TFFI_STRING)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "safetensors takes only strings as names");
-    else if (io_equals(name, metadata_key))
+    else if (inspect_is_text(name, metadata_key))
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "safetensors reserves the name %s", metadata_key);
     else if (tensor.kind != TFFI_TENSOR)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "%.*s is not a tensor: nested values need the pt format",

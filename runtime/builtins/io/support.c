@@ -15,11 +15,6 @@ const char *io_path(tffi_job *job, tffi_value path) {
     return job->api->copy(job, path).text;
 }
 
-bool io_equals(tffi_value string, const char *text) {
-    return string.kind == TFFI_STRING && (size_t)string.count == strlen(text) &&
-           memcmp(string.text, text, (size_t)string.count) == 0;
-}
-
 bool io_is_utf8(tffi_value string) {
     json_t *checked = json_stringn(string.count ? string.text : "", (size_t)string.count);
     json_decref(checked);
@@ -34,12 +29,10 @@ tffi_value io_names_to_dict(tffi_job *job, tffi_value value) {
         return value;
     if (named < value.count)
         return TFFI_FAIL(job, TFFI_ERROR_TYPE, "a list must name all of its items, or none");
-    tffi_value *pairs = job->api->allocate(job, 2 * named, sizeof *pairs);
-    for (int64_t i = 0; pairs && i < named; i++) {
-        pairs[2 * i] = tffi_string(value.items[i].name);
-        pairs[2 * i + 1] = tffi_named(NULL, value.items[i]);
-    }
-    return pairs ? tffi_span(TFFI_DICT, pairs, 2 * named) : tffi_none();
+    tffi_value dict = inspect_new_dict(job, named);
+    for (int64_t i = 0; i < named; i++)
+        inspect_put(&dict, inspect_key(value, i), inspect_item(value, i));
+    return dict;
 }
 
 /* ---- Containers ---------------------------------------------------------------------------- */

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "builtins/inspect.h"
 #include "builtins/lookup.h"
 #include "codes.h"
 #include "dtypes.h"
@@ -31,7 +32,6 @@ void io_blame(tffi_job *job, const char *subject);
 /* A string value as a NUL-terminated path, or null on failure. */
 const char *io_path(tffi_job *job, tffi_value path);
 
-bool io_equals(tffi_value string, const char *text);
 bool io_is_utf8(tffi_value string);
 
 /* A list whose items all have names, as a dict. Any other value comes back as it is. */

@@ -97,7 +97,7 @@ tffi_value zip_read(tffi_job *job, const io_source *source) {
                      IO_MAX_INFLATION * source->size + IO_FREE_INFLATION};
     io_blame(job, "its zip archive is cut short, corrupt or not PyTorch's");
     tffi_value order = read_record(job, &file, "byteorder");
-    if (order.kind != TFFI_NONE && !io_equals(order, "little"))
+    if (order.kind != TFFI_NONE && !inspect_is_text(order, "little"))
         return IO_CORRUPT(job, "it was saved on a big-endian machine, which is not supported");
     tffi_value text = read_record(job, &file, "data.pkl");
     if (text.kind == TFFI_NONE)

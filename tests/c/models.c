@@ -1,0 +1,57 @@
+/* TorchScript through the C ABI. The module's archive is put together here, so that this runs on
+ * any libtorch, without Python. */
+#include "support.h"
+
+SUITE(models);
+
+static const char code[] = "class Scale(Module):\n"
+                           "  __parameters__ = []\n"
+                           "  __buffers__ = []\n"
+                           "  training : bool\n"
+                           "  def forward(self: __torch__.Scale, xs: Dict[str, Tensor],\n"
+                           "              by: float=2.) -> Tuple[Tensor, bool]:\n"
+                           "    return (torch.mul(xs[\"x\"], by), self.training)\n";
+
+/* Pickles of Scale with {"training": True}, and of an empty tuple. */
+static const char state[] = "\x80\2c__torch__\nScale\n)\x81}(X\10\0\0\0training\x88ub.";
+static const char constants[] = "\x80\2).";
+
+#define RECORD(name, text) tffi_named(name, tffi_span(TFFI_BYTES, text, sizeof(text) - 1))
+
+static char archive[4096];
+static int64_t archive_size;
+
+static int32_t append(tffi_context *inner, void *data, const tffi_value *args, int64_t count,
+                      tffi_value *result) {
+    (void)inner, (void)data, (void)count, (void)result;
+    cr_assert_leq(archive_size + args[0].count, (int64_t)sizeof archive);
+    if (args[0].count)
+        memcpy(archive + archive_size, args[0].data, (size_t)args[0].count);
+    archive_size += args[0].count;
+    return TFFI_OK;
+}
+
+static tffi_value load_module(void) {
+    tffi_value write;
+    CALL("io::_zip_write", worked(tffi_function_new(cx, append, NULL, NULL, &write), &write),
+         LIST(RECORD("data.pkl", state), RECORD("code/__torch__.py", code),
+              RECORD("constants.pkl", constants)));
+    return CALL("jit::load", tffi_span(TFFI_BYTES, archive, archive_size));
+}
+
+Test(models, a_script_runs_and_keeps_its_mode_when_saved) {
+    tffi_value module = load_module(), table = LIST(tffi_named("x", FLOATS(1, 2)));
+    tffi_value answer = CALL("jit::call", module, LIST(table));
+    ASSERT_ELEMENTS(answer.items[0], 2, 4);
+    cr_assert(answer.flags & TFFI_TUPLE && answer.items[1].integer);
+
+    CALL("jit::eval", module);
+    tffi_value copy = CALL("jit::load", CALL("jit::save_bytes", module));
+    answer = CALL("jit::call", copy, LIST(table), LIST(tffi_named("by", tffi_int(3))));
+    ASSERT_ELEMENTS(answer.items[0], 3, 6);
+    cr_assert_not(answer.items[1].integer);
+
+    FAILS(TFFI_ERROR_TYPE, "by: expected float", "jit::call", module, LIST(table, table));
+    FAILS(TFFI_ERROR_FORMAT, "the bytes given", "jit::load",
+          tffi_span(TFFI_BYTES, archive, archive_size - 1));
+}
