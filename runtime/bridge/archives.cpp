@@ -10,6 +10,7 @@
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #endif
 
+#include <cmath>
 #include <cstdlib>
 
 #include "bridge/bridge.hpp"
@@ -156,9 +157,32 @@ tffi_value module_write(tffi_job *job, const tffi_value *args) {
     return tffi_none();
 }
 
+// A host with TFFI_WHOLE_FLOATS writes 3.0 for an int, and can't tell one item from a list of one.
+tffi_value loosen(tffi_job *job, tffi_value value, const c10::TypePtr &type) {
+    const auto inner = type->containedTypes();
+    const auto kind = type->kind();
+    if (kind == c10::TypeKind::OptionalType && value.kind != TFFI_NONE)
+        return loosen(job, value, type->expectRef<c10::OptionalType>().getElementType());
+    if (kind == c10::TypeKind::IntType && value.kind == TFFI_FLOAT &&
+        std::abs(value.real) < 0x1p63 && value.real == std::trunc(value.real))
+        return tffi_named(value.name, tffi_int(int64_t(value.real)));
+    if (kind == c10::TypeKind::ListType && value.kind != TFFI_LIST && value.kind != TFFI_NONE)
+        return tffi_named(value.name, loosen(job, tffi_list(&value, 1), type));
+    if ((value.kind != TFFI_LIST && value.kind != TFFI_DICT) || inner.empty())
+        return value;
+    // A named list has only a dict's values, whose type is the last.
+    const bool cycles = value.kind == TFFI_DICT || kind == c10::TypeKind::TupleType;
+    tffi_value *items = make_list(job, value.count).items;
+    for (int64_t i = 0; i < value.count; i++)
+        items[i] = loosen(job, value.items[i], cycles ? inner[i % inner.size()] : inner.back());
+    value.items = items;
+    return value;
+}
+
 // The method's schema says what each value becomes. Its first parameter is the module.
 torch::jit::Stack bind_arguments(tffi_job *job, const c10::FunctionSchema &schema,
-                                 const tffi_value &positional, const tffi_value &keywords) {
+                                 const tffi_value &positional, const tffi_value &keywords,
+                                 bool loose) {
     const auto refusal = [&](const std::string &cause, int32_t status = TFFI_ERROR_TYPE) {
         return Failure(status, c10::str(schema, ": ", cause));
     };
@@ -180,9 +204,11 @@ torch::jit::Stack bind_arguments(tffi_job *job, const c10::FunctionSchema &schem
         const c10::Argument &parameter = parameters[i];
         if (!given[i] && !parameter.default_value())
             throw refusal(parameter.name() + " is missing");
+        const c10::TypePtr &type = parameter.type();
         try {
-            stack.push_back(given[i] ? to_ivalue(job, *given[i], parameter.type())
-                                     : *parameter.default_value());
+            stack.push_back(
+                !given[i] ? *parameter.default_value()
+                          : to_ivalue(job, loose ? loosen(job, *given[i], type) : *given[i], type));
         } catch (const Failure &failure) {
             throw refusal(parameter.name() + ": " + failure.what(), failure.status);
         }
@@ -195,7 +221,8 @@ tffi_value module_call(tffi_job *job, const tffi_value *args) {
     if (!method)
         throw Failure(TFFI_ERROR_VALUE, "the module has no method " + to_string(args[3]));
     const c10::FunctionSchema &schema = method->function().getSchema();
-    return from_ivalue(job, (*method)(bind_arguments(job, schema, args[1], args[2])));
+    return from_ivalue(job,
+                       (*method)(bind_arguments(job, schema, args[1], args[2], args[4].integer)));
 }
 
 tffi_value module_methods(tffi_job *job, const tffi_value *args) {
@@ -299,9 +326,9 @@ const tffi_op_def table[] = {
      "Reads a TorchScript module."},
     {"jit::_write(ScriptModule module, Function write) -> ()", module_write,
      "Writes a TorchScript module."},
-    {"jit::call(ScriptModule module, Any[] args, Dict(str, Any)? kwargs=None, *, "
-     "str method=\"forward\") -> Any",
-     module_call, "Calls a module's method. Indices go in and come out 0-based."},
+    {"jit::_call(ScriptModule module, Any[] args, Dict(str, Any)? kwargs, str method, "
+     "bool whole_floats) -> Any",
+     module_call, "Calls a module's method."},
     {"jit::methods(ScriptModule module) -> str[]", module_methods, "The names of its methods."},
     {"jit::train(ScriptModule module, bool mode=True) -> ()", module_train,
      "Puts a module and its submodules in training mode, or takes them out of it."},

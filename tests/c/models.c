@@ -10,7 +10,10 @@ static const char code[] = "class Scale(Module):\n"
                            "  training : bool\n"
                            "  def forward(self: __torch__.Scale, xs: Dict[str, Tensor],\n"
                            "              by: float=2.) -> Tuple[Tensor, bool]:\n"
-                           "    return (torch.mul(xs[\"x\"], by), self.training)\n";
+                           "    return (torch.mul(xs[\"x\"], by), self.training)\n"
+                           "  def echo(self: __torch__.Scale, x: Tuple[Optional[int], List[int]]\n"
+                           "           ) -> Tuple[Optional[int], List[int]]:\n"
+                           "    return x\n";
 
 /* Pickles of Scale with {"training": True}, and of an empty tuple. */
 static const char state[] = "\x80\2c__torch__\nScale\n)\x81}(X\10\0\0\0training\x88ub.";
@@ -54,4 +57,16 @@ Test(models, a_script_runs_and_keeps_its_mode_when_saved) {
     FAILS(TFFI_ERROR_TYPE, "by: expected float", "jit::call", module, LIST(table, table));
     FAILS(TFFI_ERROR_FORMAT, "the bytes given", "jit::load",
           tffi_span(TFFI_BYTES, archive, archive_size - 1));
+}
+
+Test(models, whole_floats_serve_as_ints_where_the_context_asks) {
+    tffi_value module = load_module(), echo = tffi_named("method", tffi_string("echo"));
+    tffi_value args = LIST(LIST(tffi_float(3), tffi_float(4)));
+    FAILS(TFFI_ERROR_TYPE, "expected int", "jit::call", module, args, echo);
+    tffi_context_set(cx, TFFI_WHOLE_FLOATS, 1);
+    const tffi_value *pair = CALL("jit::call", module, args, echo).items;
+    cr_assert(pair[0].kind == TFFI_INT && pair[0].integer == 3);
+    cr_assert(pair[1].count == 1 && pair[1].items[0].integer == 4);
+    FAILS(TFFI_ERROR_TYPE, "expected int", "jit::call", module,
+          LIST(LIST(tffi_float(0.5), tffi_float(4))), echo);
 }

@@ -1,5 +1,6 @@
-/* The ops that load and save: weight files, and the files of exported models. */
+/* The ops for weight files and exported models. Those that need only libtorch are the bridge's. */
 #include "builtins/builtins.h"
+#include "core/job.h"
 #include "formats.h"
 
 /* ---- Weights ------------------------------------------------------------------------------- */
@@ -85,6 +86,12 @@ static tffi_value save_module_bytes(tffi_job *job, const tffi_value *args) {
     return io_write_bytes(job, write_module, &args[0]);
 }
 
+/* The method's arguments are matched in the bridge, which can't see the caller's settings. */
+static tffi_value call_module(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "jit::_call", args[0], args[1], args[2], args[3],
+                     tffi_bool(job_settings(job)->whole_floats));
+}
+
 /* ---- AOTInductor --------------------------------------------------------------------------- */
 
 /* libtorch opens a package by its path. Opening it here first gives the usual errors. */
@@ -116,6 +123,9 @@ static const tffi_op_def io_ops[] = {
      .doc = "Saves a TorchScript module. A failed save leaves the old file whole."},
     {"jit::save_bytes(ScriptModule module) -> bytes", save_module_bytes,
      .doc = "The bytes that jit::save would write."},
+    {"jit::call(ScriptModule module, Any[] args, Dict(str, Any)? kwargs=None, *, "
+     "str method=\"forward\") -> Any",
+     call_module, .doc = "Calls a module's method. Indices go in and come out 0-based."},
     {"aoti::load(str path, *, str model=\"model\") -> CompiledModel", load_package,
      .doc = "Loads a model from an AOTInductor .pt2 package. It is native code: load it only if "
             "you trust it."},
