@@ -46,7 +46,7 @@ def check(info, sample, report):
         return report.skip("by name: no op has the name")
     try:
         actual, _ = outcome(function, torchffi, args, kwargs)
-    except TypeError as refusal:
+    except (TypeError, ValueError) as refusal:
         if schema_expresses(name, args, kwargs, expected):
             return report.fail(f"{name} by name", f"refused: {refusal}")
         return report.skip("by name: no schema expresses the sample")
