@@ -6,6 +6,9 @@ JULIA_PACKAGE := bindings-samples/julia
 TRANSFORMERS := build/transformers
 
 BUILDS += julia
+TESTS += test-julia
+LINTS += lint-julia
+MODELS += models-julia
 .PHONY: julia test-julia lint-julia models-julia
 
 julia: runtime env-julia

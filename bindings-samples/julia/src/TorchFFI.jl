@@ -15,6 +15,7 @@ export scope, keep, index_base, no_grad, enable_grad, inference_mode, autocast, 
 public Op, Object
 
 include("abi.jl")
+include("exit.jl")
 include("handles.jl")
 include("contexts.jl")
 include("arguments.jl")
@@ -34,7 +35,7 @@ function __init__()::Nothing
     version = @ccall LIBRARY.tffi_abi_version()::Int32
     version == ABI_VERSION ||
         error("TorchFFI needs version $ABI_VERSION of torchffi's ABI, and $LIBRARY has $version")
-    atexit(() -> EXITING[] = true)
+    atexit(prepare_exit)
     sweep_after_collections()
     return nothing
 end

@@ -24,7 +24,6 @@ end
 const OK, ERROR_CALLBACK = Int32(0), Int32(15)
 const NO_FLAGS, RECEIVER, TUPLE, BORROWED, RETRY = UInt32.((0, 1, 2, 4, 16))
 const WARNED, COLLECT, DRAIN = UInt32.((256, 512, 1024))
-const NOTICES = WARNED | COLLECT | DRAIN
 const COLUMN_MAJOR = Int32(1)
 
 "The dtypes that are Julia types, with libtorch's codes."

@@ -53,8 +53,8 @@ function shared(array::StridedArray{T})::Tensor where {T}
         data = Ptr{Cvoid}(pointer(array))
         layout = Description(data, pointer(sizes), pointer(steps), ndims(array), dtype)
         # Other dense arrays may be read-only, as a string's code units are.
-        can_share = owner isa Memory && all(>=(0), steps) && !isempty(array)
-        UInt(data) % sizeof(T) == 0 || return shared(copy(array))
+        can_share = owner isa Memory && all(>=(0), steps) && UInt(data) % sizeof(T) == 0 &&
+                    !isempty(array)
         return can_share ? wrap(layout, owner) : copy_in(layout)
     end
 end

@@ -53,6 +53,7 @@ libtorch keeps state per thread, and restores it as its calls return. So a callb
 come back on its own thread, and return only after those that other tasks have since opened there.
 """
 function on_this_thread(f::Function)::Int32
+    leave_runtime(thread_presence())
     task, nesting = current_task(), thread_nesting()
     was_sticky, task.sticky = task.sticky, true
     depth = nesting.depth += 1
@@ -62,6 +63,7 @@ function on_this_thread(f::Function)::Int32
     end
     nesting.depth -= 1
     notify(nesting.unwound)
+    enter_runtime()
     task.sticky = was_sticky
     return status
 end

@@ -14,12 +14,16 @@ end
 
 @noinline function find_op(name::String)::Ptr{Cvoid}
     found = Ref(C_NULL)
+    refuse_nul(name)
     request() do _, result
         @ccall gc_safe=true LIBRARY.tffi_op_find(name::Cstring, found::Ref{Ptr{Cvoid}},
                                                  result::Ptr{Value})::Int32
     end
     return found[]
 end
+
+refuse_nul(name::AbstractString)::Bool =
+    '\0' in name && throw(ArgumentError("the name $(repr(name)) holds a NUL"))
 
 const OPS_BY_NAME, OPS_BY_SYMBOL = Memo{String,Op}(), Memo{Symbol,Op}()
 
@@ -61,7 +65,7 @@ end
 
 """
 Gives the result of `f(context, result) -> status`, a function of the ABI, or throws its error.
-An interrupt waits until the result has an owner.
+`f` must not throw. An interrupt waits until the result has an owner.
 """
 @inline function request(f::F, lender::Union{Tensor,Nothing}=nothing) where {F}
     cx = context()
@@ -72,17 +76,20 @@ An interrupt waits until the result has an owner.
         collect_garbage(true)
         status, result = attempt(f, cx)
     end
+    # Before the result has an owner, which the collection would age.
+    result.flags & COLLECT == 0 || make_room()
     status == OK || fail(cx, status, result)
     lent = result.flags & BORROWED != 0 && lender !== nothing && result.a == Value(lender).a
     answer = lent ? lender : take(result)
-    result.flags & NOTICES == 0 || attend(result.flags)
+    result.flags & (WARNED | DRAIN) == 0 || attend(result.flags)
     Base.sigatomic_end()
     return answer
 end
 
 @inline function attempt(f::F, cx::Context)::Tuple{Int32,Value} where {F}
-    result = Ref{Value}()
+    result, presence = Ref{Value}(), enter_runtime()
     status = GC.@preserve cx result @inline f(cx.pointer, address(result))
+    leave_runtime(presence)
     return status, result[]
 end
 
@@ -102,13 +109,19 @@ end
             @warn message _module = TorchFFI _file = nothing
         end
     end
-    if notices & COLLECT != 0
-        collect_garbage(false)
-        if quietly("torchffi::collected")::Bool
-            collect_garbage(true)
-            quietly("torchffi::collected")
-        end
-    end
+    return nothing
+end
+
+const LAST_WAS_FULL = Threads.Atomic{Bool}(false)
+
+@noinline function make_room()::Nothing
+    collect_garbage(false)
+    freed_little = quietly("torchffi::collected")::Bool
+    # A full collection ages the tensors in use, which the next young one then can't free. A second
+    # full one would only age others.
+    LAST_WAS_FULL[] = full = freed_little && !LAST_WAS_FULL[]
+    full && collect_garbage(true)
+    freed_little && quietly("torchffi::collected")
     return nothing
 end
 
@@ -134,6 +147,7 @@ Loads a plugin such as `"torchvision"`, or by its path a plugin or any libtorch 
 are then in `ops`.
 """
 function load_plugin(name::AbstractString)::Nothing
+    refuse_nul(name)
     request() do cx, result
         @ccall gc_safe=true LIBRARY.tffi_plugin_load(cx::Ptr{Cvoid}, name::Cstring,
                                                      result::Ptr{Value})::Int32

@@ -17,7 +17,8 @@ end
     cx = Context(@ccall(LIBRARY.tffi_context_new()::Ptr{Cvoid}), nothing)
     cx.pointer == C_NULL && throw(OutOfMemoryError())
     finalizer(cx) do cx
-        EXITING[] || @ccall LIBRARY.tffi_context_free(cx.pointer::Ptr{Cvoid})::Cvoid
+        # At exit, Julia also runs the finalizers of what is still in use.
+        is_exiting() || @ccall LIBRARY.tffi_context_free(cx.pointer::Ptr{Cvoid})::Cvoid
     end
     for (setting, value) in INHERITED[]
         cx[setting] = value

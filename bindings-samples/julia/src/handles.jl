@@ -121,13 +121,10 @@ function sweep_all()::Nothing
     return nothing
 end
 
-"Set once Julia exits, when it runs the finalizers of what other threads may still be using."
-const EXITING = Threads.Atomic{Bool}(false)
-
 "Leaves one piece of garbage, whose finalizer sweeps and leaves the next."
 function sweep_after_collections()::Nothing
     finalizer(Ref(0)) do _
-        EXITING[] && return
+        is_exiting() && return
         sweep_after_collections()
         sweep_all()
     end

@@ -107,14 +107,18 @@ function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Fun
     view === nothing || return assign!(view, values, fit)
     targets = positions(tensor, indices)
     source = vec(fit(as_source(tensor, values), collect(Int, size(targets))))
-    # libtorch may write repeated positions in any order, and in Julia the last one wins.
-    last_ones = collect(Base.values(Dict(target => i for (i, target) in enumerate(targets))))
+    winners = last_occurrences(vec(targets))
     one_based() do
-        torch.put_(reversed(tensor), beside(tensor, targets[last_ones]),
-                   torch.index_select(source, 1, beside(tensor, last_ones)))
+        torch.put_(reversed(tensor), beside(tensor, targets[winners]),
+                   torch.index_select(source, 1, beside(tensor, winners)))
     end
     return nothing
 end
+
+"libtorch may write repeated positions in any order, and in Julia the last one wins."
+last_occurrences(targets::Vector{Int})::Vector{Int} =
+    issorted(targets; lt=<=) ? eachindex(targets) :
+    collect(values(Dict(target => i for (i, target) in enumerate(targets))))
 
 function assign!(tensor::Tensor, @nospecialize(values), fit::Function)::Nothing
     torch.copy_(tensor, fit(as_source(tensor, values), shape(tensor)))

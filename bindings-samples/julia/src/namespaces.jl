@@ -46,7 +46,8 @@ end
 "Every namespace: `ops.optim.adam(store)`, `ops.jit.load(path)`, `ops.torchvision.nms(...)`."
 const ops = Namespaces(Memo{Symbol,Namespace}())
 
-@inline Base.getproperty(all::Namespaces, name::Symbol)::Namespace =
+# The cache is invisible, and saying so lets the REPL complete `ops.optim.`.
+Base.@assume_effects :foldable Base.getproperty(all::Namespaces, name::Symbol)::Namespace =
     recall(() -> Namespace(String(name)), getfield(all, :kept), name)
 
 Base.propertynames(::Namespaces)::Vector{Symbol} =
@@ -79,4 +80,7 @@ Base.show(io::IO, op::Op) = print(io, op.name)
 Base.show(io::IO, method::BoundOp) = show(io, method.op)
 Base.print(io::IO, op::Union{Op,BoundOp}) = show(io, op)
 Base.show(io::IO, ::MIME"text/plain", op::Union{Op,BoundOp}) = print(io, help(op))
-Docs.getdoc(op::Union{Op,BoundOp}) = Text(help(op))
+
+# The REPL answers `?torch.relu` with `doc(Binding(torch, :relu))`.
+Docs.Binding(owner::Union{Namespace,Handle}, name::Symbol) = getproperty(owner, name)
+Docs.doc(op::Union{Op,BoundOp})::Text{String} = Text(help(op))

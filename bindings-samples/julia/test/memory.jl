@@ -1,0 +1,54 @@
+# The memory that a process uses with no collection asked for. processes.jl runs this.
+
+using Test
+using TorchFFI
+
+function megabytes(field)
+    line = only(filter(startswith(field), readlines("/proc/self/status")))
+    return parse(Int, split(line)[2]) ÷ 1024
+end
+
+function repeat(f, count)
+    for _ in 1:count
+        f()
+    end
+end
+
+"The bytes that one call allocates in Julia, once the ledger has its slots."
+function bytes_per_call(f)
+    repeat(f, 20_000)
+    return minimum(@allocated(repeat(f, 100)) for _ in 1:10) ÷ 100
+end
+
+function check_allocations(a, b)
+    for f in (() -> a + b, () -> a .* 2, () -> torch.add(a, b; alpha=2), () -> a.view((2, 8)),
+              () -> call_op("cat", (a, b)), () -> a.to(Float32))
+        @test bytes_per_call(f) <= 16
+    end
+    @test bytes_per_call(() -> a.relu_()) == 0
+end
+
+@testset verbose = true "memory" begin
+    a, b = torch.ones(4, 4), torch.ones(4, 4)
+    check_allocations(a, b)
+
+    @testset "ten million calls and ten thousand failures leave memory flat" begin
+        fail() = try a.view(3, 3) catch exception; exception::TorchError end
+        repeat(() -> a.t(), 300_000)
+        repeat(fail, 100)
+        before = megabytes("VmRSS")
+        repeat(() -> a.t(), 10_000_000)
+        repeat(fail, 10_000)
+        @test megabytes("VmRSS") - before < 100
+    end
+
+    @testset "a thousand dropped 100 MB results raise the peak by under 1 GB" begin
+        before, full_collections = megabytes("VmRSS"), Base.gc_num().full_sweep
+        # Writing one element a page makes the memory real, for less than filling it.
+        repeat(() -> torch.empty(25_600, 1024).select(2, 1).fill_(1), 1000)
+        @test megabytes("VmHWM") - before < 1000
+        @test Base.gc_num().full_sweep - full_collections < 10
+        repeat(() -> Tensor(ones(UInt8, 100_000_000)), 30)
+        @test megabytes("VmHWM") - before < 1000
+    end
+end
