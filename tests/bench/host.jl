@@ -13,14 +13,14 @@ end
 
 "Prints the best of some batches, each of about 20 ms where a repetition is shorter than that."
 function report(work::Function, name::String; batches::Int=5)::Nothing
+    best(repetitions) = minimum(time_batch(work, repetitions) for _ in 1:batches)
     time_batch(work, 1)
-    repetitions = 1
-    while (elapsed = time_batch(work, repetitions)) < 10_000_000
-        repetitions *= 4
+    GC.gc()  # the compiler's garbage
+    count = 1
+    while (elapsed = best(count)) < 15_000_000
+        count = min(100count, 20_000_000count ÷ Int(elapsed) + 1)
     end
-    repetitions = cld(20_000_000repetitions, elapsed) % Int
-    best = minimum(time_batch(work, repetitions) for _ in 1:batches)
-    println(name, "\t", round(best / repetitions; digits=1))
+    println(name, "\t", round(elapsed / count; digits=1))
 end
 
 function small(::String)::Nothing

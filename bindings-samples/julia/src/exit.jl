@@ -36,6 +36,7 @@ end
 
 function prepare_exit()::Nothing
     @atomic EXIT.task = current_task()
+    leave_runtime(thread_presence())  # a signal can start the exit in the middle of an op
     is_inside(thread) = @atomic thread_presence[thread].inside
     timedwait(() -> !any(is_inside, 1:Threads.maxthreadid()), LONGEST_WAIT_SECONDS; pollint=0.005)
     return nothing
