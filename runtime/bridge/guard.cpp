@@ -24,15 +24,54 @@ using c10::DispatchKey;
 using c10::DispatchKeySet;
 using LocalKeys = c10::impl::PODLocalDispatchKeySet;
 
-int8_t autocast_of(const LocalKeys &keys, DispatchKey key, c10::DeviceType device) {
-    return keys.excluded().has(key) ? int8_t(-1) : int8_t(at::autocast::get_autocast_dtype(device));
+// Each of libtorch's thread-local variables costs a call to find, so their places are kept here.
+struct Thread {
+    LocalKeys *keys;
+    const c10::AutogradState *autograd;
+    tffi_job *job; // that of the innermost guard, or null
+    bool hears_warnings;
+};
+
+thread_local Thread this_thread;
+
+struct Warnings : c10::WarningHandler {
+    void process(const c10::Warning &warning) override {
+        if (tffi_job *job = this_thread.job)
+            job->api->warn(job, warning.msg().c_str());
+        else
+            WarningHandler::process(warning);
+    }
+};
+
+// Our handler replaces libtorch's default one for good. Any other is there only for a while, and
+// would put the default back, so until it has gone the warnings are its own.
+Thread &meet_thread() {
+    static auto *const warnings = new Warnings; // never freed: threads outlive static destructors
+    Thread &thread = this_thread;
+    thread.keys = &c10::impl::raw_local_dispatch_key_set;
+    thread.autograd = &c10::AutogradState::get_tls_state();
+    const c10::WarningHandler &present = *c10::WarningUtils::get_warning_handler();
+    thread.hears_warnings = typeid(present) == typeid(c10::WarningHandler);
+    if (thread.hears_warnings)
+        c10::WarningUtils::set_warning_handler(warnings);
+    return thread;
 }
 
-bridge_modes modes_of(const LocalKeys &keys) {
-    const auto &state = c10::AutogradState::get_tls_state();
-    return {state.get_grad_mode(), state.get_inference_mode(),
-            autocast_of(keys, DispatchKey::AutocastCPU, c10::kCPU),
-            autocast_of(keys, DispatchKey::AutocastCUDA, c10::kCUDA)};
+C10_ALWAYS_INLINE int8_t autocast_of(const Thread &thread, DispatchKey key,
+                                     c10::DeviceType device) {
+    return thread.keys->excluded().has(key) ? int8_t(-1)
+                                            : int8_t(at::autocast::get_autocast_dtype(device));
+}
+
+C10_ALWAYS_INLINE bridge_modes modes_of(const Thread &thread) {
+    return {thread.autograd->get_grad_mode(), thread.autograd->get_inference_mode(),
+            autocast_of(thread, DispatchKey::AutocastCPU, c10::kCPU),
+            autocast_of(thread, DispatchKey::AutocastCUDA, c10::kCUDA)};
+}
+
+bool differ(bridge_modes a, bridge_modes b) {
+    return a.grad != b.grad || a.inference != b.inference || a.autocast_cpu != b.autocast_cpu ||
+           a.autocast_cuda != b.autocast_cuda || a.cuda_stream != b.cuda_stream;
 }
 
 DispatchKeySet with(DispatchKeySet keys, DispatchKeySet some, bool present) {
@@ -90,14 +129,6 @@ class ModeChange {
     c10::OptionalStreamGuard stream;
 };
 
-struct Warnings : c10::WarningHandler {
-    explicit Warnings(tffi_job *job) : job(job) {}
-    void process(const c10::Warning &warning) override {
-        job->api->warn(job, warning.msg().c_str());
-    }
-    tffi_job *job;
-};
-
 template <class Kind> bool is(const c10::Error &error) {
     return dynamic_cast<const Kind *>(&error);
 }
@@ -137,26 +168,32 @@ void report_exception(tffi_job *job) {
     }
 }
 
-bridge_modes thread_modes() { return modes_of(c10::impl::raw_local_dispatch_key_set); }
+bridge_modes thread_modes() { return modes_of(this_thread.keys ? this_thread : meet_thread()); }
 
 void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data) {
     static constexpr DispatchKeySet skipped[] = {
         {}, c10::autograd_dispatch_keyset, c10::autograd_dispatch_keyset_with_ADInplaceOrView};
-    LocalKeys &keys = c10::impl::raw_local_dispatch_key_set;
-    const LocalKeys saved = keys;
-    Warnings warnings(job);
-    const c10::WarningUtils::WarningHandlerGuard handler(&warnings);
-    try {
-        const bridge_modes present = modes_of(keys);
-        std::optional<ModeChange> change;
-        if (std::memcmp(&present, &modes, sizeof modes) != 0)
-            change.emplace(keys, present, modes);
+    Thread &thread = C10_LIKELY(this_thread.hears_warnings) ? this_thread : meet_thread();
+    LocalKeys &keys = *thread.keys;
+    const uint64_t included = keys.included_, excluded = keys.excluded_;
+    tffi_job *const outer = std::exchange(thread.job, job);
+    const auto run = [&] {
         keys.set_excluded(keys.excluded() | skipped[skip]);
         body(data);
+    };
+    try {
+        const bridge_modes present = modes_of(thread);
+        if (differ(present, modes)) {
+            const ModeChange change(keys, present, modes);
+            run();
+        } else {
+            run();
+        }
     } catch (...) {
         report_exception(job);
     }
-    keys = saved;
+    keys = {included, excluded};
+    thread.job = outer;
 }
 
 } // namespace bridge

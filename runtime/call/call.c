@@ -5,9 +5,11 @@
 #include "call/numbers.h"
 #include "call/prepare.h"
 #include "call/typed.h"
+#include "core/values.h"
 
 /* A kernel of ours, of a plugin or of the bridge. The boxed path is one of the bridge's. */
-static tffi_value run_kernel(tffi_job *job, overload *which, const tffi_value *matched) {
+__attribute__((noinline)) static tffi_value run_kernel(tffi_job *job, overload *which,
+                                                       const tffi_value *matched) {
     const tffi_op_def *def = which->def;
     const settings *host = job_settings(job);
     job->data = def ? def->data : (void *)which->prepared.dispatched.handle;
@@ -25,7 +27,8 @@ static tffi_value run_kernel(tffi_job *job, overload *which, const tffi_value *m
     return answer;
 }
 
-static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched) {
+__attribute__((always_inline)) static inline tffi_value run(tffi_job *job, overload *which,
+                                                            const tffi_value *matched) {
     if (!prepare(job, which))
         return tffi_none();
     if (UNLIKELY(which->prepared.refuse))
@@ -55,7 +58,7 @@ static tffi_value run_in_base(tffi_job *job, overload *which, tffi_value *matche
 }
 
 static tffi_value borrowed(const tffi_value *argument) {
-    return (tffi_value){argument->kind, TFFI_BORROWED, .handle = argument->handle};
+    return values_make(argument->kind, TFFI_BORROWED, argument->handle, 0);
 }
 
 /* The caller's own results: named as the schema names them, with a mutated argument as itself. */

@@ -212,21 +212,20 @@ static tffi_value convert(const target *to, const schema_type *type, const tffi_
 
 static tffi_value to_list(const target *to, const schema_type *type, const tffi_value *value) {
     bool is_list = value->kind == TFFI_LIST;
-    int64_t count = is_list ? value->count : type->length > 0 ? type->length : 1, ready = 0;
+    int64_t count = is_list ? value->count : type->length > 0 ? type->length : 1;
     if (type->item->kind == TYPE_BOOL && type->length > 0 && count != type->length)
         return refuse(to,
                       job_format(to->job, "have %d items, not %" PRId64, type->length, count).text);
-    while (is_list && ready < count && type->item->exact >> value->items[ready].kind & 1)
-        ready++;
-    if (is_list && ready == count)
+    if (is_list && type->item->kind == TYPE_ANY)
         return tffi_list(value->items, count);
     tffi_value *items = job_allocate(to->job, count, sizeof *items);
-    for (int64_t i = 0; items && i < count; i++)
-        items[i] = is_list
-                       ? tffi_named(value->items[i].name, convert(to, type->item, &value->items[i]))
-                   : i > 0 ? items[0]
-                           : convert(to, type->item, value);
-    return tffi_list(items, count);
+    for (int64_t i = 0; items && i < count; i++) {
+        items[i] = !is_list && i > 0 ? items[0]
+                                     : convert(to, type->item, is_list ? &value->items[i] : value);
+        if (is_list && value->items[i].name)
+            items[i].name = value->items[i].name;
+    }
+    return values_make(TFFI_LIST, 0, (uintptr_t)items, (uint64_t)count);
 }
 
 static tffi_value to_dict(const target *to, const schema_type *type, const tffi_value *value) {
@@ -242,8 +241,8 @@ static tffi_value to_dict(const target *to, const schema_type *type, const tffi_
 }
 
 static tffi_value convert(const target *to, const schema_type *type, const tffi_value *value) {
-    tffi_value bare = {value->kind, value->flags & TFFI_TUPLE, .a = value->a, .b = value->b};
-    if (type->exact >> value->kind & 1)
+    tffi_value bare = values_make(value->kind, value->flags & TFFI_TUPLE, value->a, value->b);
+    if (convert_is_needless(type, value))
         return bare;
     switch (type->kind) {
     case TYPE_INT:

@@ -12,6 +12,16 @@ typedef struct conversion {
     bool wraps_numbers; /* a number may stand for a tensor */
 } conversion;
 
+/* Whether the value, or every item of a list, is of its type as it stands. */
+static inline bool convert_is_needless(const schema_type *type, const tffi_value *value) {
+    if (value->kind != TFFI_LIST || type->kind != TYPE_LIST)
+        return type->exact >> value->kind & 1;
+    for (int64_t i = 0; i < value->count; i++)
+        if (!(type->item->exact >> value->items[i].kind & 1))
+            return false;
+    return type->item->kind != TYPE_BOOL; /* whose length must be checked */
+}
+
 int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
 
 /* Converts a value whose cost was finite to the declared kind, but leaves a number for a tensor. */

@@ -75,7 +75,8 @@ static inline int32_t bind_positional(const overload *candidate, const arguments
     }
     if (extra <= 0)
         return 0;
-    bound->sizes = tffi_list(&given->all[candidate->sizes], extra + 1);
+    bound->sizes =
+        values_make(TFFI_LIST, 0, (uintptr_t)&given->all[candidate->sizes], (uint64_t)extra + 1);
     bound->values[candidate->sizes] = &bound->sizes;
     return COST_SIZES;
 }
@@ -96,19 +97,21 @@ static int32_t bind_keywords(const overload *candidate, const arguments *given, 
 }
 
 /* Without `dear`, the conversions that cost COST_DEAR are ruled out. */
-static inline int32_t bind(tffi_job *job, const overload *candidate, const arguments *given,
-                           binding *bound, bool dear) {
+__attribute__((always_inline)) static inline int32_t
+bind(tffi_job *job, const overload *candidate, const arguments *given, binding *bound, bool dear) {
     int32_t total = bind_positional(candidate, given, bound);
     if (total == COST_NEVER ||
         (given->count > given->positional_count && bind_keywords(candidate, given, bound)))
         return COST_NEVER;
     const schema_field *parameters = candidate->schema.parameters;
+    bound->to_convert = 0;
     for (int32_t i = 0; i < candidate->schema.parameter_count; i++) {
         const tffi_value *value = bound->values[i];
         if (!value) {
             if (!parameters[i].has_default)
                 return miss(bound, MISFIT_MISSING, i, NULL);
-        } else if (!(parameters[i].type.exact >> value->kind & 1)) {
+        } else if (!convert_is_needless(&parameters[i].type, value)) {
+            bound->to_convert |= UINT64_C(1) << i;
             conversion rules = {job, dear, candidate->wraps_numbers && !parameters[i].mutated};
             int32_t cost = convert_cost(&rules, &parameters[i].type, value);
             if (cost == COST_NEVER)
@@ -132,12 +135,14 @@ typedef struct choice {
     binding *bound;
 } choice;
 
-static choice cheapest(tffi_job *job, const tffi_op *op, const arguments *given, binding room[2],
-                       bool dear) {
+__attribute__((always_inline)) static inline choice
+cheapest(tffi_job *job, const tffi_op *op, const arguments *given, binding room[2], bool dear) {
     choice best = {NULL, COST_NEVER, &room[0]};
     overload *candidate = atomic_load_explicit(&op->first, memory_order_acquire);
     for (; candidate && best.cost > 0; candidate = registry_next(op, candidate)) {
-        if (given->count < candidate->least_arguments || candidate->unsupported)
+        if (given->count < candidate->least_arguments ||
+            given->count - given->positional_count < candidate->least_keywords ||
+            candidate->unsupported)
             continue;
         binding *bound = &room[best.bound == &room[0]];
         int32_t cost = bind(job, candidate, given, bound, dear);
@@ -168,8 +173,8 @@ overload *match(tffi_job *job, const tffi_op *op, const tffi_value *args, int64_
         const tffi_value *value = best.bound->values[i];
         if (!value)
             matched[i] = parameter->default_value;
-        else if (parameter->type.exact >> value->kind & 1)
-            matched[i] = (tffi_value){value->kind, .a = value->a, .b = value->b};
+        else if (!(best.bound->to_convert >> i & 1))
+            matched[i] = values_make(value->kind, 0, value->a, value->b);
         else
             matched[i] = convert_argument(job, signature, parameter, value);
     }

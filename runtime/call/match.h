@@ -26,6 +26,7 @@ typedef enum misfit {
 typedef struct binding {
     const tffi_value *values[SCHEMA_MAX_PARAMETERS]; /* null where the default applies */
     tffi_value sizes;                                /* the list of those given one by one */
+    uint64_t to_convert; /* a bit for each value that isn't of its type as it stands */
     misfit misfit;
     int32_t parameter;
     const tffi_value *culprit;

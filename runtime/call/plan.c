@@ -32,7 +32,7 @@ static const cxx_type *find_type(const char *name, size_t length) {
 }
 
 /* Reads "at::_ops::add_Tensor::call(A, B<C, D>)". False unless it has `count` known types. */
-static bool read_types(const char *demangled, const cxx_type **types, int32_t count) {
+static bool read_types(const char *demangled, plan *made, int32_t count) {
     const char *at = strchr(demangled, '(');
     if (!at++)
         return false;
@@ -40,9 +40,11 @@ static bool read_types(const char *demangled, const cxx_type **types, int32_t co
         const char *start = at;
         for (int depth = 0; *at && *at != ')' && (depth > 0 || *at != ','); at++)
             depth += (*at == '<') - (*at == '>');
-        types[i] = find_type(start, (size_t)(at - start));
-        if (!types[i])
+        const cxx_type *type = find_type(start, (size_t)(at - start));
+        if (!type)
             return false;
+        made->types[i] = *type;
+        made->builds |= type->build != NULL;
         at += strspn(at, ", ");
     }
     return *at == ')';
@@ -85,64 +87,61 @@ static bool place_results(const schema *signature, plan *made) {
 
 /* ---- Registers ----------------------------------------------------------------------------- */
 
-typedef struct layout {
-    ffi_type *types[PLAN_MAX_WORDS];
+/* libffi's plans have no fast path for a struct, so we place each word ourselves, and show libffi
+ * only scalars: the integer registers, the SSE registers, and then the stack. */
+typedef struct words {
     uint16_t offsets[PLAN_MAX_WORDS];
     unsigned count;
-    int integers, reals; /* the registers taken so far */
+} words;
+
+typedef struct layout {
+    words integers, reals, stack;
 } layout;
 
-static void pass(layout *words, ffi_type *type, size_t offset) {
-    words->types[words->count] = type;
-    words->offsets[words->count++] = (uint16_t)offset;
-    words->integers += type == &ffi_type_uint64;
-    words->reals += type == &ffi_type_double;
-}
+static void add(words *to, size_t offset) { to->offsets[to->count++] = (uint16_t)offset; }
 
-static void pass_argument(layout *words, const cxx_type *type, size_t offset) {
-    static ffi_type *const integer = &ffi_type_uint64, *const real = &ffi_type_double;
-    static ffi_type *members[][4] = {{&ffi_type_uint64, &ffi_type_uint64},
-                                     {&ffi_type_double, &ffi_type_uint64},
-                                     {&ffi_type_uint64, &ffi_type_uint64, &ffi_type_uint64}};
-    static ffi_type structs[] = {{16, 8, FFI_TYPE_STRUCT, members[0]},
-                                 {16, 8, FFI_TYPE_STRUCT, members[1]},
-                                 {24, 8, FFI_TYPE_STRUCT, members[2]}};
-    bool is_real = type->form == CXX_REAL;
-    bool pair_fits = is_real ? words->reals < SSE_REGISTERS && words->integers < INTEGER_REGISTERS
-                             : words->integers + 2 <= INTEGER_REGISTERS;
-    if (type->by_address) {
-        pass(words, integer, offset + offsetof(cell, address));
-    } else if (type->size <= 8) {
-        pass(words, is_real ? real : integer, offset);
-    } else if (type->size == 16 && pair_fits) {
-        /* libffi's plans have no fast path for a struct, so one in registers goes as two words. */
-        pass(words, is_real ? real : integer, offset);
-        pass(words, integer, offset + 8);
-    } else {
-        /* It goes on the stack whole, and leaves any last register to a later argument. */
-        pass(words, &structs[type->size == 16 ? is_real : 2], offset);
-    }
-}
-
-static void *keep(tffi_job *job, const void *data, size_t size) {
-    void *copy = registry_allocate(job, size);
-    return copy ? memcpy(copy, data, size) : NULL;
+static void place_argument(layout *placed, const cxx_type *type, size_t offset) {
+    unsigned count = type->by_address ? 1 : (type->size + 7) / 8;
+    unsigned reals = type->form == CXX_REAL && !type->by_address; /* only ever the first word */
+    if (type->by_address)
+        offset += offsetof(cell, address);
+    /* An object goes on the stack whole, and leaves any last register to a later argument. */
+    bool fits = count <= 2 && placed->reals.count + reals <= SSE_REGISTERS &&
+                placed->integers.count + count - reals <= INTEGER_REGISTERS;
+    for (unsigned i = 0; i < count; i++)
+        add(!fits       ? &placed->stack
+            : i < reals ? &placed->reals
+                        : &placed->integers,
+            offset + 8 * i);
 }
 
 static bool prepare_cif(tffi_job *job, const schema *signature, plan *made) {
-    layout words = {.count = 0};
+    layout placed = {.stack.count = 0};
     size_t count = (size_t)signature->parameter_count;
     if (made->result_in_memory)
-        pass(&words, &ffi_type_uint64, count * sizeof(cell) + offsetof(cell, address));
+        add(&placed.integers, count * sizeof(cell) + offsetof(cell, address));
     for (size_t i = 0; i < count; i++)
-        pass_argument(&words, made->types[i], i * sizeof(cell));
+        place_argument(&placed, &made->types[i], i * sizeof(cell));
+    /* Only once the registers are full does libffi put an integer on the stack. */
+    while (placed.stack.count > 0 && placed.integers.count < INTEGER_REGISTERS)
+        add(&placed.integers, offsetof(cell, address));
+
+    unsigned total = placed.integers.count + placed.reals.count + placed.stack.count;
+    ffi_type **types = registry_allocate(job, total * sizeof(ffi_type *));
+    made->offsets = registry_allocate(job, total * sizeof *made->offsets);
+    if (!types || !made->offsets)
+        return false;
+    const words *const groups[] = {&placed.integers, &placed.reals, &placed.stack};
+    for (unsigned group = 0, next = 0; group < 3; group++) {
+        for (unsigned i = 0; i < groups[group]->count; i++, next++) {
+            types[next] = groups[group] == &placed.reals ? &ffi_type_double : &ffi_type_uint64;
+            made->offsets[next] = groups[group]->offsets[i];
+        }
+    }
     ffi_type *returned = made->result_in_memory || signature->result_count == 0 ? &ffi_type_void
                          : made->results[0].form == RESULT_FLOAT                ? &ffi_type_double
                                                                                 : &ffi_type_uint64;
-    ffi_type **types = keep(job, (const void *)words.types, words.count * sizeof(ffi_type *));
-    made->offsets = keep(job, words.offsets, words.count * sizeof *words.offsets);
-    if (job->status ||
-        ffi_prep_cif(&made->cif, FFI_DEFAULT_ABI, words.count, returned, types) != FFI_OK)
+    if (ffi_prep_cif(&made->cif, FFI_DEFAULT_ABI, total, returned, types) != FFI_OK)
         return false;
 #ifdef HAVE_FFI_CALL_PLAN
     made->fast = ffi_call_plan_alloc(&made->cif);
@@ -153,11 +152,11 @@ static bool prepare_cif(tffi_job *job, const schema *signature, plan *made) {
 }
 
 plan *plan_make(tffi_job *job, const schema *signature, const char *symbol) {
-    size_t types_size = (size_t)signature->parameter_count * sizeof(const cxx_type *);
+    size_t types_size = (size_t)signature->parameter_count * sizeof(cxx_type);
     plan *made = registry_allocate(job, sizeof *made + types_size);
     char *demangled = bridge.demangle(symbol);
     bool known = made && demangled && bridge.cxx_types->name &&
-                 read_types(demangled, made->types, signature->parameter_count) &&
+                 read_types(demangled, made, signature->parameter_count) &&
                  place_results(signature, made);
     free(demangled);
     if (!known || !prepare_cif(job, signature, made))

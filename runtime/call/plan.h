@@ -26,7 +26,7 @@ typedef enum result_form {
     RESULT_UNKNOWN
 } result_form;
 
-enum { PLAN_MAX_RESULTS = 16, PLAN_MAX_WORDS = 2 * SCHEMA_MAX_PARAMETERS + 1 };
+enum { PLAN_MAX_RESULTS = 16, PLAN_MAX_WORDS = 3 * SCHEMA_MAX_PARAMETERS + 6 };
 
 typedef struct plan {
     void (*function)(void);
@@ -36,8 +36,9 @@ typedef struct plan {
     struct {
         uint8_t form, word; /* a result_form, and where it starts in the returned object */
     } results[PLAN_MAX_RESULTS];
-    const uint16_t *offsets; /* for each of libffi's arguments, where it lies among the cells */
-    const cxx_type *types[];
+    uint16_t *offsets; /* for each of libffi's arguments, where it lies among the cells */
+    bool builds;       /* one of the types has a builder */
+    cxx_type types[];
 } plan;
 
 /* Null if the entry point has a type that we don't know, or the job fails. The caller holds

@@ -33,7 +33,7 @@ typedef struct batch {
 } batch;
 
 static const char *key_of(const char *name) {
-    return *name == 'a' && text_starts(name, ATEN) ? name + strlen(ATEN) : name;
+    return name[0] == 'a' && name[1] == 't' && text_starts(name, ATEN) ? name + strlen(ATEN) : name;
 }
 
 void *registry_allocate(tffi_job *job, size_t size) {
@@ -60,6 +60,7 @@ static void analyse(overload *fresh) {
         const schema_field *parameter = &signature->parameters[i];
         fresh->positional_count += !parameter->keyword_only;
         fresh->least_arguments += !parameter->has_default;
+        fresh->least_keywords += !parameter->has_default && parameter->keyword_only;
         fresh->mutates |= parameter->mutated;
         fresh->aliases |= parameter->alias != NULL;
     }

@@ -39,6 +39,7 @@ struct overload {
     /* For matching. */
     int32_t positional_count; /* the parameters before the `*` */
     int32_t least_arguments;  /* those with no default */
+    int32_t least_keywords;   /* those of them after the `*` */
     int32_t self;             /* the position of `self`, or -1 */
     int32_t sizes;            /* that of an int list whose items may come one by one, or -1 */
     bool wraps_numbers;       /* a number may stand for a tensor */

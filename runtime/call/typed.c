@@ -39,7 +39,8 @@ static inline void **borrow(typed *call, const tffi_value *value) {
     return &pinned->pointer;
 }
 
-static void write_list(typed *call, cxx_form form, const tffi_value *list, cell *place) {
+__attribute__((noinline)) static void write_list(typed *call, cxx_form form, const tffi_value *list,
+                                                 cell *place) {
     uint64_t *words = job_allocate(call->job, list->count, sizeof *words);
     for (int64_t i = 0; words && i < list->count; i++) {
         const tffi_value *item = &list->items[i];
@@ -132,8 +133,8 @@ static void enter(void *data) {
     typed *call = data;
     plan *how = call->overload->prepared.plan;
     int32_t count = call->overload->schema.parameter_count;
-    for (int32_t i = 0; i < count; i++) {
-        const cxx_type *type = how->types[i];
+    for (int32_t i = 0; how->builds && i < count; i++) {
+        const cxx_type *type = &how->types[i];
         if (!type->build || call->matched[i].kind == TFFI_NONE)
             continue;
         type->build(call->job, &call->matched[i], &call->cells[i]);
@@ -161,7 +162,8 @@ static void enter(void *data) {
 
 /* These run even once the job has failed, since each result has references to drop. */
 
-static tffi_value read_tensors(typed *call, void *vector, const void *source) {
+__attribute__((noinline)) static tffi_value read_tensors(typed *call, void *vector,
+                                                         const void *source) {
     void **const *bounds = (void **const *)vector;
     int64_t count = bounds[1] - bounds[0];
     tffi_value *items = job_allocate(call->job, count, sizeof *items);
@@ -178,24 +180,23 @@ static inline tffi_value read_result(typed *call, int32_t index) {
     const plan *how = which->prepared.plan;
     const void *source = which->aliases ? call->first_tensor : NULL;
     uint64_t *word = &call->returned[how->results[index].word];
-    tffi_value value = {.a = *word};
     switch ((result_form)how->results[index].form) {
     case RESULT_TENSOR:
-        return job_adopt(call->job, (void *)value.data, source);
+        return job_adopt(call->job, (void *)(uintptr_t)*word, source);
     case RESULT_ARGUMENT:
         return call->matched[which->schema.results[index].source];
     case RESULT_TENSORS:
         return read_tensors(call, word, source);
     case RESULT_FLOAT:
-        return tffi_float(value.real);
+        return values_make(TFFI_FLOAT, 0, *word, 0);
     case RESULT_BOOL:
-        return tffi_bool((uint8_t)*word);
+        return values_make(TFFI_BOOL, 0, (uint8_t)*word, 0);
     case RESULT_DTYPE:
         return tffi_dtype((int8_t)*word);
     case RESULT_SCALAR:
         return bridge.take_scalar(word);
     default:
-        return tffi_int(value.integer);
+        return values_make(TFFI_INT, 0, *word, 0);
     }
 }
 
@@ -212,8 +213,10 @@ static tffi_value read_results(typed *call) {
     return tffi_list(items, count);
 }
 
-bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched, void **number,
-                tffi_value *answer) {
+/* Flattened, so that a result stays in registers on its way out. */
+__attribute__((flatten)) bool typed_call(tffi_job *job, const overload *which,
+                                         const tffi_value *matched, void **number,
+                                         tffi_value *answer) {
     typed call;
     memset(&call, 0, offsetof(typed, returned));
     call.job = job;
@@ -222,7 +225,7 @@ bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched,
     call.number = number;
     const plan *how = which->prepared.plan;
     for (int32_t i = 0; i < which->schema.parameter_count; i++)
-        write_argument(&call, how->types[i], &matched[i], &call.cells[i]);
+        write_argument(&call, &how->types[i], &matched[i], &call.cells[i]);
     if (UNLIKELY(call.needs_boxing))
         return false;
 

@@ -32,7 +32,7 @@ void handles_share_slots(slot_list *own, int32_t count) {
     lock_give(LOCK_HANDLES);
 }
 
-static bool refill(slot_list *own) {
+__attribute__((cold, noinline)) static bool refill(slot_list *own) {
     lock_take(LOCK_HANDLES);
     while (shared_free.first && own->count < CHUNK_SLOTS)
         push(own, pop(&shared_free));
@@ -61,8 +61,7 @@ static void drop_reference(uint32_t kind, void *pointer) {
     }
 }
 
-uint64_t handles_new(uint32_t kind, void *pointer, int64_t bytes) {
-    slot_list *own = &thread_self()->free_slots;
+uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes) {
     if (UNLIKELY(!own->first) && !refill(own)) {
         drop_reference(kind, pointer);
         return 0;
@@ -83,7 +82,7 @@ uint64_t handles_duplicate(slot *pinned) {
         bridge.tensor_retain(pinned->pointer);
     else
         ((object *)pinned->pointer)->references++;
-    return handles_new(pinned->kind, pinned->pointer, pinned->bytes);
+    return handles_new(&thread_self()->free_slots, pinned->kind, pinned->pointer, pinned->bytes);
 }
 
 /* The slot is neither live nor pinned. Its reference goes last, as that may release others. */

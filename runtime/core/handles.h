@@ -30,8 +30,9 @@ typedef struct slot_list {
     int32_t count;
 } slot_list;
 
-/* A handle that takes over one reference. If memory runs out it is 0, and drops the reference. */
-uint64_t handles_new(uint32_t kind, void *pointer, int64_t bytes);
+/* A handle that takes over one reference. If memory runs out it is 0, and drops the reference.
+ * `own` is the calling thread's list of free slots. */
+uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes);
 
 /* Another handle to what a pinned slot holds, or 0. */
 uint64_t handles_duplicate(slot *pinned);

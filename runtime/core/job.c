@@ -66,13 +66,11 @@ tffi_value job_recover(tffi_job *job) {
 
 /* ---- Entries ------------------------------------------------------------------------------- */
 
-static void undo(tffi_value *entry) {
+static inline void undo(tffi_value *entry) {
     if (entry->kind == ENTRY_PIN) {
         handles_unpin((slot *)entry->data);
     } else if (entry->kind == ENTRY_DEFERRED) {
-        tffi_deleter deleter;
-        memcpy(&deleter, &entry->b, sizeof deleter);
-        deleter((void *)entry->data);
+        ((tffi_deleter)(uintptr_t)entry->b)((void *)entry->data);
     } else if (entry->kind != TFFI_NONE) {
         tffi_release(entry);
     }
@@ -98,32 +96,37 @@ bool job_reserve(tffi_job *job) {
     return !job->status && (call->entry_count < call->entry_capacity || grow(call));
 }
 
+__attribute__((cold, noinline)) static void undo_now(uint32_t kind, uint32_t flags, uint64_t a,
+                                                     uint64_t b) {
+    tffi_value entry = values_make(kind, flags, a, b);
+    undo(&entry);
+}
+
 /* Undoes the entry at once if the job has failed, or does now. */
-static inline bool record(tffi_job *job, tffi_value entry) {
+static inline bool record(tffi_job *job, uint32_t kind, uint32_t flags, uint64_t a, uint64_t b) {
     frame *call = job_frame(job);
     if (UNLIKELY(!job_reserve(job))) {
-        tffi_value unrecorded = entry;
-        undo(&unrecorded);
+        undo_now(kind, flags, a, b);
         return false;
     }
-    call->entries[call->entry_count++] = entry;
+    tffi_value *entry = &call->entries[call->entry_count++];
+    entry->kind = kind;
+    entry->flags = flags;
+    entry->a = a;
+    entry->b = b;
     return true;
 }
 
 bool job_defer(tffi_job *job, tffi_deleter deleter, void *data) {
-    tffi_value entry = {ENTRY_DEFERRED, .data = data};
-    memcpy(&entry.b, &deleter, sizeof deleter);
-    return record(job, entry);
+    return record(job, ENTRY_DEFERRED, 0, (uintptr_t)data, (uintptr_t)deleter);
 }
 
 tffi_value job_keep(tffi_job *job, tffi_value owned) {
     bool owns =
         values_has_handle(&owned) ? !(owned.flags & TFFI_BORROWED) : owned.flags & TFFI_ALLOCATED;
-    if (owns ? !record(job, owned) : job->status)
+    if (owns ? !record(job, owned.kind, owned.flags, owned.a, owned.b) : job->status)
         return tffi_none();
-    owned.flags &= TFFI_TUPLE;
-    owned.name = NULL;
-    return owned;
+    return values_make(owned.kind, owned.flags & TFFI_TUPLE, owned.a, owned.b);
 }
 
 tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
@@ -146,25 +149,30 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
     if (tensor == bridge.undefined_tensor)
         return tffi_none();
-    uint64_t handle = handles_new(TFFI_TENSOR, tensor, bridge.tensor_bytes(tensor, source));
+    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor,
+                                  bridge.tensor_bytes(tensor, source));
     if (UNLIKELY(!handle))
         return job_out_of_memory(job);
-    tffi_value value = {TFFI_TENSOR, .handle = handle};
-    return record(job, value) ? value : tffi_none();
+    return record(job, TFFI_TENSOR, 0, handle, 0) ? values_make(TFFI_TENSOR, 0, handle, 0)
+                                                  : tffi_none();
+}
+
+__attribute__((cold, noinline)) static void refuse_handle(tffi_job *job, uint32_t given,
+                                                          uint32_t wanted) {
+    if (given != wanted)
+        job_fail(job, TFFI_ERROR_TYPE, "expected a %s, but got a %s", values_kind_name(wanted),
+                 values_kind_name(given));
+    else
+        job_fail(job, TFFI_ERROR_STALE_HANDLE,
+                 "stale %s handle: it was released, its scope has closed, or it never existed",
+                 values_kind_name(wanted));
 }
 
 slot *job_pin(tffi_job *job, const tffi_value *value, uint32_t kind) {
     slot *pinned = LIKELY(value->kind == kind) ? handles_pin(value->handle) : NULL;
-    if (LIKELY(pinned && record(job, (tffi_value){ENTRY_PIN, .data = pinned}) &&
-               pinned->kind == kind))
+    if (LIKELY(pinned && record(job, ENTRY_PIN, 0, (uintptr_t)pinned, 0) && pinned->kind == kind))
         return pinned;
-    if (value->kind != kind)
-        job_fail(job, TFFI_ERROR_TYPE, "expected a %s, but got a %s", values_kind_name(kind),
-                 values_kind_name(value->kind));
-    else
-        job_fail(job, TFFI_ERROR_STALE_HANDLE,
-                 "stale %s handle: it was released, its scope has closed, or it never existed",
-                 values_kind_name(kind));
+    refuse_handle(job, value->kind, kind);
     return NULL;
 }
 
@@ -195,9 +203,9 @@ int64_t job_mark(tffi_job *job) {
 
 void job_rewind(tffi_job *job, int64_t mark) {
     frame *call = job_frame(job);
-    while (call->entry_count > mark / MARK_STEP)
+    while (call->entry_count > (int64_t)((uint64_t)mark / MARK_STEP))
         undo(&call->entries[--call->entry_count]);
-    call->scratch_used = (int32_t)(mark % MARK_STEP);
+    call->scratch_used = (int32_t)((uint64_t)mark % MARK_STEP);
 }
 
 /* ---- Start and end ------------------------------------------------------------------------- */
@@ -218,14 +226,14 @@ tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result) {
 tffi_value job_export(tffi_job *job, const tffi_value *answer) {
     frame *call = job_frame(job);
     if (job->status || answer->kind == TFFI_NONE)
-        return tffi_none();
+        return values_make(TFFI_NONE, 0, 0, 0);
     /* What the job owns whole can be moved. An answer is nearly always among the last entries. */
     for (int64_t i = call->entry_count; i-- > 0 && i >= call->entry_count - JOB_INLINE_ENTRIES;) {
         tffi_value *entry = &call->entries[i];
         if (entry->kind == answer->kind && entry->a == answer->a && entry->b == answer->b) {
             entry->kind = TFFI_NONE;
             uint32_t flags = (entry->flags & TFFI_ALLOCATED) | (answer->flags & TFFI_TUPLE);
-            return (tffi_value){answer->kind, flags, .a = answer->a, .b = answer->b};
+            return values_make(answer->kind, flags, answer->a, answer->b);
         }
     }
     return values_copy(job, answer);
@@ -248,8 +256,8 @@ int32_t job_finish(tffi_job *job, tffi_value *owned, tffi_value *result) {
         tffi_release(owned);
         return job->status;
     }
-    *result = (tffi_value){owned->kind, owned->flags | notices_for(call->caller), .a = owned->a,
-                           .b = owned->b};
+    *result =
+        values_make(owned->kind, owned->flags | notices_for(call->caller), owned->a, owned->b);
     return job->status;
 }
 

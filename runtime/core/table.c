@@ -8,7 +8,7 @@
 typedef struct bucket {
     const char *_Atomic name; /* stored last, which publishes the bucket */
     void *value;
-    uint32_t hash;
+    uint64_t digest;
 } bucket;
 
 typedef struct table_buckets {
@@ -16,36 +16,44 @@ typedef struct table_buckets {
     bucket at[];
 } table_buckets;
 
-/* FNV-1a. */
-static uint32_t hash_of(const char *name) {
-    uint32_t hash = 2166136261U;
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 16777619U;
-    return hash;
+/* The digest of a name of up to 7 bytes is the name itself, and a longer one's has LONG_NAME. */
+#define LONG_NAME (UINT64_C(1) << 63)
+
+static inline uint64_t digest_of(const char *name) {
+    uint64_t digest = 0;
+    size_t length = 0;
+    for (; name[length]; length++)
+        digest = (digest << 8 | digest >> 56) + (unsigned char)name[length];
+    return length < 8 ? digest : digest | LONG_NAME;
+}
+
+/* Fibonacci hashing. */
+static size_t home_of(uint64_t digest) {
+    return ((digest ^ digest >> 32) * UINT64_C(0x9E3779B97F4A7C15)) >> 32;
 }
 
 void *table_find(const table *names, const char *name) {
     const table_buckets *buckets = atomic_load_explicit(&names->buckets, memory_order_acquire);
     if (!buckets)
         return NULL;
-    uint32_t hash = hash_of(name);
-    for (size_t i = hash;; i++) {
+    uint64_t digest = digest_of(name);
+    for (size_t i = home_of(digest);; i++) {
         const bucket *at = &buckets->at[i & buckets->mask];
         const char *candidate = atomic_load_explicit(&at->name, memory_order_acquire);
         if (!candidate)
             return NULL;
-        if (at->hash == hash && strcmp(candidate, name) == 0)
+        if (at->digest == digest && (digest < LONG_NAME || strcmp(candidate, name) == 0))
             return at->value;
     }
 }
 
 static void place(table_buckets *buckets, const char *name, void *value) {
-    uint32_t hash = hash_of(name);
-    size_t i = hash & buckets->mask;
+    uint64_t digest = digest_of(name);
+    size_t i = home_of(digest) & buckets->mask;
     while (buckets->at[i].name)
         i = (i + 1) & buckets->mask;
     buckets->at[i].value = value;
-    buckets->at[i].hash = hash;
+    buckets->at[i].digest = digest;
     atomic_store_explicit(&buckets->at[i].name, name, memory_order_release);
 }
 

@@ -36,11 +36,11 @@ bool values_new_text(tffi_value *text, uint32_t kind, const void *data, size_t l
     return true;
 }
 
-EXPORT void tffi_release(tffi_value *value) {
+__attribute__((noinline)) EXPORT void tffi_release(tffi_value *value) {
     if (!value)
         return;
-    const tffi_value owned = *value;
-    *value = tffi_none();
+    const tffi_value owned = {value->kind, value->flags, .a = value->a, .b = value->b};
+    memset(value, 0, sizeof *value);
     if (values_has_handle(&owned)) {
         if (!(owned.flags & TFFI_BORROWED))
             handles_release(owned.handle);

@@ -6,6 +6,21 @@
 
 enum { VALUES_MAX_NESTING = 64, VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
 
+/* A value with no name, for the paths that every call takes. Compilers copy a value in two halves,
+ * and the processor stalls on reading a half that was just written field by field. */
+static inline tffi_value values_make(uint32_t kind, uint32_t flags, uint64_t a, uint64_t b) {
+    typedef uint32_t quarters __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    union {
+        struct {
+            quarters first;
+            words second;
+        };
+        tffi_value value;
+    } halves = {{{kind, flags}, {a, b}}};
+    return halves.value;
+}
+
 static inline bool values_has_items(const tffi_value *value) {
     return value->kind == TFFI_LIST || value->kind == TFFI_DICT || value->kind == TFFI_SLICE;
 }

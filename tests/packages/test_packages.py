@@ -120,20 +120,17 @@ def test_r_installs_its_binding(run, tmp_path, r, source):
         (package,) = tmp_path.glob("torchffi_*.tar.gz")
     (tmp_path / "library").mkdir()
     # conda-forge's R names its own compiler, which lies beside it.
-    run(
-        "sh",
-        "-c",
-        'PATH="$PATH:$(dirname "$0")" "$0" CMD INSTALL --library=library "$1"',
-        r,
-        package,
-    )
+    install = "sh", "-c", 'PATH="$PATH:${0%/R}" "$0" CMD INSTALL --library=library "$1"', r, package
+    # Debian's R has loaded a libstdc++ that may be too old for libtorch. The error says what to do.
+    advice = re.search("LD_PRELOAD='(.*)'", run(*install, may_fail=r != CONDA_R))
+    preload = {"LD_PRELOAD": advice[1]} if advice else {}
+    if advice:
+        run(*install, **preload)
     shutil.rmtree(tmp_path / "clone")
     (tmp_path / "program.R").write_text(R)
-    command = r.with_name("Rscript"), "program.R"
-    printed = run(*command, hidden=True, may_fail=r != CONDA_R, R_LIBS="library")
-    # Debian's R has loaded a libstdc++ that may be too old for libtorch. The error says what to do.
-    if advice := re.search("LD_PRELOAD='(.*)'", printed):
-        printed = run(*command, hidden=True, R_LIBS="library", LD_PRELOAD=advice[1])
+    printed = run(
+        r.with_name("Rscript"), "program.R", hidden=True, R_LIBS=f"{tmp_path}/library", **preload
+    )
     assert printed.split() == EXPECTED
 
 
@@ -155,6 +152,6 @@ def test_pkg_installs_the_julia_binding(run, tmp_path, source):
     # The package needs only the standard library, so no registry is fetched.
     install = f"using Pkg; empty!(Pkg.Registry.DEFAULT_REGISTRIES); Pkg.offline(); {install}; using TorchFFI"
     julia = JULIA, "--startup-file=no", f"--project={tmp_path}/project", "-e"
-    depot = {"JULIA_DEPOT_PATH": f"{tmp_path}/depot:"}
+    depot = {"JULIA_DEPOT_PATH": f"{tmp_path}/depot:", "JULIA_PKG_SERVER": ""}
     run(*julia, install, **depot)
     assert run(*julia, JULIA_PROGRAM, hidden=True, **depot).split() == EXPECTED
