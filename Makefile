@@ -6,6 +6,7 @@
 #   make lint    run all linters
 #   make bench   time torchffi beside libtorch and PyTorch
 #   make matrix  run the C tests on five versions of libtorch
+#   make wheels  the same on two of PyPI's wheels
 #   make models  check the samples on real pretrained models, which it downloads
 #   make bridge LIBTORCH=PATH BRIDGE=FOLDER    build a bridge for another libtorch
 
@@ -32,7 +33,7 @@ MODELS :=
 include $(sort $(wildcard bindings-samples/*/build.mk plugins/*/build.mk tests/*/build.mk))
 
 .PHONY: demo build test lint models runtime test-programs debian env-base env-r env-julia clean
-.PHONY: bridge test-c test-runtime-python lint-c lint-python
+.PHONY: opinfo docs/ops.md bridge test-c test-runtime-python lint-c lint-python
 
 demo: runtime
 	@build/samples/demo
@@ -62,6 +63,11 @@ env-julia: build/build.ninja
 debian:
 	@scripts/debian libcriterion-dev luajit dataset-fashion-mnist clang clang-format clang-tidy \
 		libclang-rt-dev
+
+# PyTorch's OpInfo samples need this package, which only PyPI has.
+opinfo: env-base
+	@test -d '$(BASE)'/lib/python3.12/site-packages/expecttest || \
+		'$(BASE)/bin/python' -m pip install --quiet --root-user-action=ignore expecttest==0.3.0
 
 # ---- The C parts ----
 
@@ -95,7 +101,7 @@ test-programs: debian env-base build/build.ninja
 test-c: test-programs
 	$(ACTIVATE) $(call CRITERION,build/tests/c-tests)
 
-test-runtime-python: test-programs python
+test-runtime-python: test-programs python opinfo
 	$(ACTIVATE) pytest -q tests/python
 
 lint-c: test-programs
@@ -103,3 +109,6 @@ lint-c: test-programs
 
 lint-python: runtime
 	$(ACTIVATE) ruff check . && ruff format --check .
+
+docs/ops.md: python
+	$(ACTIVATE) python scripts/reference.py > $@

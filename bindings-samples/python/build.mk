@@ -21,4 +21,4 @@ test-python: python
 
 lint-python-types: runtime
 	$(ACTIVATE) MYPYPATH=$(PYTHON_BINDING)/src mypy --strict --cache-dir build/mypy \
-		$(PYTHON_BINDING)/src/torchffi $(PYTHON_BINDING)/examples tests/bench/host.py
+		$(PYTHON_BINDING)/src/torchffi $(PYTHON_BINDING)/examples tests/bench/host.py scripts/reference.py

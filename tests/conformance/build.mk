@@ -4,9 +4,9 @@ TESTS += test-conformance
 
 CONFORMANCE = $(ACTIVATE) TORCH_CPP_LOG_LEVEL=ERROR python tests/conformance/opinfo.py
 
-test-conformance: python
+test-conformance: python opinfo
 	$(ACTIVATE) pytest -q tests/conformance
 	$(CONFORMANCE) --share 3
 
-conformance: python
+conformance: python opinfo
 	$(CONFORMANCE)

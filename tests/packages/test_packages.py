@@ -70,7 +70,7 @@ def run(prefix, tmp_path):
             command, cwd=tmp_path, env=environment | variables, capture_output=True, text=True
         )
         assert may_fail or done.returncode == 0, done.stdout + done.stderr
-        return done.stdout if done.returncode == 0 else done.stderr
+        return done.stdout
 
     return run
 
