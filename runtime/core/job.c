@@ -292,15 +292,14 @@ void job_guard(tffi_job *job, bridge_skip skip, void (*body)(void *), void *data
     frame *call = job_frame(job);
     thread *self = call->thread;
     bridge_modes modes = call->caller->settings.modes;
-    if (UNLIKELY(self->thread_count_epoch !=
-                 atomic_load_explicit(&thread_count_epoch, memory_order_relaxed)))
-        bridge.guard(job, modes, SKIP_NOTHING, thread_follow_count, self);
-    if (UNLIKELY(job->status))
-        return;
-    const tffi_context *outer = self->caller;
-    self->caller = call->caller;
-    bridge.guard(job, modes, skip, body, data);
-    self->caller = outer;
+    const tffi_context *outer = atomic_load_explicit(&self->caller, memory_order_relaxed);
+    atomic_store_explicit(&self->caller, call->caller, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst); /* an exiting thread must see that, or we see it */
+    if (UNLIKELY(self->epoch != atomic_load_explicit(&thread_epoch, memory_order_relaxed)))
+        bridge.guard(job, modes, SKIP_NOTHING, thread_catch_up, job);
+    if (LIKELY(!job->status))
+        bridge.guard(job, modes, skip, body, data);
+    atomic_store_explicit(&self->caller, outer, memory_order_release);
 }
 
 typedef struct kernel_call {

@@ -39,6 +39,7 @@ typedef enum lock {
     LOCK_NAMES,
     LOCK_HANDLES,
     LOCK_ALLOCATOR,
+    LOCK_THREADS,
     LOCK_COUNT
 } lock;
 

@@ -63,10 +63,12 @@ static void start(tffi_job *job, const tffi_options *options) {
         check_declarations(job, &read);
     else if (!job->status)
         symbols_declare(job, &read);
-    if (!job->status && registry_start(job, &read))
+    if (!job->status && registry_start(job, &read)) {
+        thread_guard_exit();
         runtime_started = true;
-    else
+    } else {
         arena_free(&read.memory);
+    }
 }
 
 bool runtime_start(tffi_job *job, const tffi_options *options) {

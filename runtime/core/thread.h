@@ -14,17 +14,19 @@ enum { THREAD_NUMBERS = 3 };
 
 typedef struct thread {
     bool known;
-    uint32_t thread_count_epoch;
+    uint32_t epoch;
     slot_list free_slots;
     thread_number numbers[THREAD_NUMBERS];
-    const tffi_context *caller; /* the context of the innermost call now in libtorch, or null */
+    struct thread *next; /* under LOCK_THREADS */
+    const tffi_context
+        *_Atomic caller; /* the context of the innermost call now in libtorch, or null */
     tffi_context null_context;
 } thread;
 
 extern _Thread_local thread this_thread;
 
-/* Rises when the thread count changes. */
-extern atomic_uint thread_count_epoch;
+/* Rises when every thread has to catch up with something: a new thread count, or the exit. */
+extern atomic_uint thread_epoch;
 
 void thread_meet(thread *self);
 
@@ -38,7 +40,11 @@ static inline thread *thread_self(void) {
 /* Sets how many threads an op may use, on every thread from its next call on. */
 void thread_set_count(int32_t count);
 
-/* Applies the latest count to the calling thread. May throw, so it needs the bridge's guard. */
-void thread_follow_count(void *self);
+/* Applies the latest count to the job's thread, or fails the job if another thread is exiting the
+ * process. May throw, so it needs the bridge's guard. */
+void thread_catch_up(void *job);
+
+/* Call once libtorch is loaded, so that the exit waits for its users before it is destroyed. */
+void thread_guard_exit(void);
 
 #endif

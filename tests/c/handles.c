@@ -1,5 +1,7 @@
 /* Handles, scopes, notices and threads. */
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -90,6 +92,38 @@ Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
 
 Test(handles, threads_start_the_runtime_call_and_release_each_others_handles) {
     cr_assert_eq(churn_on_threads(), 0);
+}
+
+static atomic_int rounds;
+
+static void *train_forever(void *unused) {
+    for (;; rounds++) {
+        tffi_value weight, square, done, learns = tffi_named("requires_grad", tffi_bool(1));
+        tffi_call_op(NULL, "rand", TFFI_ITEMS(tffi_int(60), tffi_int(60), learns), &weight);
+        tffi_call_op(NULL, "mm", TFFI_ITEMS(weight, weight), &square);
+        tffi_call_op(NULL, "backward", TFFI_ITEMS(square, weight), &done);
+        tffi_release(&weight);
+        tffi_release(&square);
+        tffi_release(&done);
+    }
+    return unused;
+}
+
+Test(handles, exit_is_clean_while_other_threads_call_ops) {
+    pid_t child = fork();
+    if (child == 0) {
+        pthread_t worker;
+        tffi_value result;
+        tffi_start(NULL, &result);
+        for (int i = 0; i < 2; i++)
+            pthread_create(&worker, NULL, train_forever, NULL);
+        while (rounds < 100)
+            usleep(1000);
+        exit(7);
+    }
+    int outcome = -1;
+    waitpid(child, &outcome, 0);
+    cr_assert(WIFEXITED(outcome) && WEXITSTATUS(outcome) == 7, "wait status %d", outcome);
 }
 
 static int64_t threads_here(void) {
