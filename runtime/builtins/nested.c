@@ -117,7 +117,7 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
     for (int64_t i = 0; i < all->count && job->status == TFFI_OK; i++) {
         tffi_value number = *all->items[i];
         if (number.kind == TFFI_TENSOR)
-            number = TFFI_CALL(job, "item", number);
+            number = TFFI_CALL(job, "item", tffi_named(NULL, number));
         if (is_complex) {
             reals[2 * i] = to_real(number);
             reals[2 * i + 1] = number.kind == TFFI_COMPLEX ? number.imaginary : 0;

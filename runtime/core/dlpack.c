@@ -149,6 +149,7 @@ static DLTensor tensor_from(tffi_job *job, const tffi_array *array) {
 }
 
 static void *share(tffi_job *job, tffi_value tensor, bool versioned) {
+    tensor.name = NULL; /* a field of a result would be taken for a keyword */
     tffi_array array = tensors_describe(job, tensor);
     DLTensor view = tensor_from(job, &array);
     /* An alias of its own keeps this storage, even if the tensor is later set to another. */

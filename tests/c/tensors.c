@@ -117,6 +117,15 @@ Test(tensors, dlpack_shares_memory_in_both_versions) {
            "detach");
 }
 
+Test(tensors, a_named_field_of_a_result_is_a_tensor_like_any_other) {
+    tffi_value largest = CALL("max", FLOATS(1, 5), tffi_int(0)), result;
+    void *managed;
+    cr_assert_str_eq(largest.items[0].name, "values");
+    worked(tffi_dlpack_export(&largest.items[0], 1, &managed, &result), &result);
+    ASSERT_ELEMENTS(worked(tffi_dlpack_import(cx, managed, 1, &result), &result), 5);
+    ASSERT_ELEMENTS(CALL("torchffi::tensor", largest), 5, 1);
+}
+
 Test(tensors, the_dtype_table_has_libtorchs_codes_and_sizes) {
     tffi_value dtypes = call("torchffi::dtypes", NULL, 0);
     cr_assert_geq(dtypes.count, 37);
