@@ -204,8 +204,9 @@ EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array,
     if (job_given(job, tensor, "tensor") && job_given(job, array, "array")) {
         if (array->size < sizeof *array)
             job_fail(job, TFFI_ERROR_USAGE, "the array's `size` must be sizeof(tffi_array)");
-        else
-            *array = tensors_describe(job, *tensor);
+        tffi_array described = tensors_describe(job, *tensor);
+        if (!job->status)
+            *array = described;
     }
     return job_close(job, tffi_none(), result);
 }

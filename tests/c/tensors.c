@@ -95,6 +95,15 @@ Test(tensors, a_bad_array_is_refused_and_stays_the_hosts) {
     cr_assert_eq(deletions, 0);
 }
 
+Test(tensors, an_array_serves_again_after_a_failed_description) {
+    tffi_value stale = tffi_tagged(TFFI_TENSOR, 12345), tensor = FLOATS(1, 2), result;
+    tffi_array array = {sizeof array};
+    failed(tffi_tensor_describe(&stale, &array, &result), &result, TFFI_ERROR_STALE_HANDLE,
+           "stale");
+    worked(tffi_tensor_describe(&tensor, &array, &result), &result);
+    cr_assert_eq(array.element_count, 2);
+}
+
 Test(tensors, dlpack_shares_memory_in_both_versions) {
     tffi_value tensor = CALL("t", copy_in(array_of((int32_t[]){1, 2, 3, 4, 5, 6}, NULL))), result;
     for (int versioned = 0; versioned <= 1; versioned++) {
