@@ -232,15 +232,15 @@ bool registry_lacks(const char *name, const char *overload_name) {
     return !registry_peek(key);
 }
 
+/* A schema that doesn't parse, such as one with `...`, is of an op that only TorchScript calls. It
+ * comes up again at every sync, so trying it must take no lasting memory. */
 static void build_dispatched(tffi_job *job, const char *text) {
-    schema signature;
+    arena scratch = {0};
+    schema tried;
     schema_error error;
-    /* A schema that doesn't parse, such as one with `...`, is of an op that only TorchScript calls.
-     */
-    if (schema_parse(&memory, text, &signature, &error))
-        build(job, job->data, &signature);
-    else if (error.out_of_memory)
-        job_out_of_memory(job);
+    if (schema_parse(&scratch, text, &tried, &error) || error.out_of_memory)
+        parse_and_build(job, job->data, text);
+    arena_free(&scratch);
 }
 
 bool registry_sync(tffi_job *job) {

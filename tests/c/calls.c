@@ -1,4 +1,6 @@
 /* Calls: names, overloads, the kinds of argument and result, and errors. */
+#include <malloc.h>
+
 #include "support.h"
 
 SUITE(calls);
@@ -158,6 +160,17 @@ Test(calls, ops_that_only_the_dispatcher_has_are_found_there) {
     tffi_value q = CALL("quantize_per_tensor", FLOATS(1, 2), tffi_float(0.5), tffi_int(0),
                         tffi_string("quint8"));
     ASSERT_ELEMENTS(CALL("quantized::add", q, q, tffi_float(0.5), tffi_int(0)), 2, 4);
+}
+
+static size_t heap_after_unknown_names(int count) {
+    while (count-- > 0)
+        call_fails(TFFI_ERROR_UNKNOWN_OP, "no op named", "absent", NULL, 0);
+    return mallinfo2().uordblks;
+}
+
+Test(calls, an_unknown_name_takes_no_lasting_memory) {
+    size_t settled = heap_after_unknown_names(5);
+    cr_assert_lt(heap_after_unknown_names(100), settled + 32768);
 }
 
 Test(calls, each_failure_names_its_cause_and_leaves_the_next_call_working) {
