@@ -2,7 +2,9 @@
 #include "call/mismatch.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "call/convert.h"
 #include "core/objects.h"
 #include "core/values.h"
 #include "text.h"
@@ -69,10 +71,10 @@ void mismatch_unknown_op(tffi_job *job, const char *name) {
         for (const overload *at = op->first; at; at = at->next)
             hint = job_format(job, "%s %s%s", hint, at->itself.name, at->next ? "," : ".").text;
     } else if (colons && !namespace_exists(name, (size_t)(colons - name))) {
-        hint = job_format(job,
-                          " Nothing is loaded under that namespace: load the plugin '%.*s' first.",
-                          (int)(colons - name), name)
-                   .text;
+        hint =
+            job_format(job, " Nothing is loaded under '%.*s::': first load the plugin that has it.",
+                       (int)(colons - name), name)
+                .text;
     } else {
         const char *nearest = nearest_name(short_name(base));
         if (nearest)
@@ -91,6 +93,13 @@ static const char *show_tensor(tffi_job *job, const tffi_value *value) {
     return traits.zero_rank && traits.requires_grad ? "Tensor that requires a gradient" : "Tensor";
 }
 
+/* With all its digits if fewer would round it: 3.0000000000000004 is no int, but 3 looks like one.
+ */
+static const char *show_real(tffi_job *job, double real) {
+    const char *rounded = job_format(job, "%.15g", real).text;
+    return strtod(rounded, NULL) == real ? rounded : job_format(job, "%.17g", real).text;
+}
+
 static const char *show(tffi_job *job, const tffi_value *value, bool with_items) {
     const char *text = "";
     switch (value->kind) {
@@ -103,9 +112,9 @@ static const char *show(tffi_job *job, const tffi_value *value, bool with_items)
     case TFFI_INT:
         return job_format(job, "int %" PRId64, value->integer).text;
     case TFFI_UINT:
-        return job_format(job, "int %" PRIu64, value->a).text;
+        return job_format(job, "int %" PRIu64 " (too large for int64)", value->a).text;
     case TFFI_FLOAT:
-        return job_format(job, "float %g", value->real).text;
+        return job_format(job, "float %s", show_real(job, value->real)).text;
     case TFFI_STRING:
         /* A long one is left out, not cut, which could split a character. */
         if (value->count == 0 || value->count > SHOWN_TEXT)
@@ -135,6 +144,22 @@ static const char *show_all(tffi_job *job, const arguments *given) {
     return text;
 }
 
+/* The item at fault, if it is among those that `show` leaves out of a list. */
+static const char *show_hidden_item(tffi_job *job, const schema_type *type,
+                                    const tffi_value *list) {
+    if (type->kind != TYPE_LIST || list->kind != TFFI_LIST)
+        return "";
+    const conversion rules = {job, .dear = true};
+    int64_t i = 0;
+    while (i < list->count && convert_cost(&rules, type->item, &list->items[i]) != COST_NEVER)
+        i++;
+    if (i < SHOWN_ITEMS || i == list->count)
+        return "";
+    return job_format(job, ", whose item %" PRId64 " is %s", i + job_settings(job)->one_based,
+                      show(job, &list->items[i], false))
+        .text;
+}
+
 static const char *show_misfit(tffi_job *job, const overload *nearest, const arguments *given) {
     binding bound;
     if (match_bind(job, nearest, given, &bound) != COST_NEVER || job->status)
@@ -156,9 +181,10 @@ static const char *show_misfit(tffi_job *job, const overload *nearest, const arg
     case MISFIT_MISSING:
         return job_format(job, "argument '%s' is missing", parameters[bound.parameter].name).text;
     default:
-        return job_format(job, "argument '%s' must be %s, but got %s",
+        return job_format(job, "argument '%s' must be %s, but got %s%s",
                           parameters[bound.parameter].name, parameters[bound.parameter].spelling,
-                          show(job, bound.culprit, true))
+                          show(job, bound.culprit, true),
+                          show_hidden_item(job, &parameters[bound.parameter].type, bound.culprit))
             .text;
     }
 }

@@ -68,6 +68,7 @@ Test(calls, whole_floats_serve_as_ints_only_where_the_context_asks) {
     cr_assert_eq(describe(CALL("sub", tffi_float(1), ids)).dtype, TFFI_INT64);
     cr_assert_eq(describe(CALL("add", ids, tffi_float(1.5))).dtype, TFFI_FLOAT32);
     FAILS(TFFI_ERROR_TYPE, "float 0.5", "unsqueeze", ids, tffi_float(0.5));
+    FAILS(TFFI_ERROR_TYPE, "float 3.0000000000000004", "zeros", tffi_float((0.1 + 0.2) * 10));
 }
 
 static void check_rare_kinds(void) {
@@ -178,9 +179,11 @@ Test(calls, each_failure_names_its_cause_and_leaves_the_next_call_working) {
     tffi_release(&copy);
     FAILS(TFFI_ERROR_UNKNOWN_OP, "Did you mean 'matmul'", "matmull", a, a);
     FAILS(TFFI_ERROR_UNKNOWN_OP, "add.Scalar", "add.Tenser", a, a);
-    FAILS(TFFI_ERROR_UNKNOWN_OP, "plugin 'absent'", "absent::op", a);
+    FAILS(TFFI_ERROR_UNKNOWN_OP, "'absent::': first load the plugin", "absent::op", a);
     FAILS(TFFI_ERROR_TYPE, "'mat2' must be Tensor, but got str \"b\"", "mm", a, tffi_string("b"));
     FAILS(TFFI_ERROR_TYPE, "aten::mm(Tensor self, Tensor mat2)", "mm", a, a, a, a);
+    FAILS(TFFI_ERROR_TYPE, "whose item 5 is None", "cat", LIST(a, a, a, a, a, tffi_none()));
+    FAILS(TFFI_ERROR_TYPE, "too large for int64", "eye", tffi_tagged(TFFI_UINT, -1));
     FAILS(TFFI_ERROR_RUNTIME, "2x2 and 1x1", "mm", a, CALL("eye", tffi_int(1)));
     FAILS(TFFI_ERROR_INDEX, "out of range", "sum", a, tffi_int(5));
     FAILS(TFFI_ERROR_LINALG, "singular", "linalg_inv", CALL("zeros_like", a));
