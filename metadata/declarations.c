@@ -1,6 +1,7 @@
 /* Walks libyaml's events, keeping three keys of each entry and skipping the rest. */
 #include "declarations.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <yaml.h>
 
@@ -9,6 +10,7 @@ enum { MAX_NESTING = 32 };
 typedef struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
+    FILE *file;
     declarations *read;
 } reader;
 
@@ -32,9 +34,15 @@ static bool refuse(reader *r, const char *reason) {
 
 static bool advance(reader *r) {
     yaml_event_delete(&r->event);
-    return yaml_parser_parse(&r->parser, &r->event) ||
-           fail(r, r->parser.problem_mark.line, "%s",
-                r->parser.problem ? r->parser.problem : "out of memory");
+    if (yaml_parser_parse(&r->parser, &r->event))
+        return true;
+    const char *problem = r->parser.problem ? r->parser.problem : "out of memory";
+    if (r->parser.error != YAML_READER_ERROR)
+        return fail(r, r->parser.problem_mark.line, "%s", problem);
+    /* libyaml reads and decodes ahead of its count of lines. */
+    snprintf(r->read->error, sizeof r->read->error, "byte %zu: %s", r->parser.problem_offset + 1,
+             ferror(r->file) ? strerror(errno) : problem);
+    return false;
 }
 
 static const char *scalar(const reader *r) {
@@ -136,7 +144,7 @@ static bool read_entries(reader *r) {
 }
 
 bool declarations_read(FILE *file, declarations *read) {
-    reader r = {.read = read};
+    reader r = {.file = file, .read = read};
     if (!yaml_parser_initialize(&r.parser))
         return refuse(&r, "out of memory");
     yaml_parser_set_input_file(&r.parser, file);

@@ -89,6 +89,7 @@ static void start_works(const char *declarations) {
 Test(startup, bad_declarations_are_named_and_a_later_start_works) {
     start_fails((tffi_options){.declarations = scratch("absent.yaml")},
                 "absent.yaml: No such file");
+    start_fails((tffi_options){.declarations = scratch("")}, "Is a directory");
     start_fails((tffi_options){.declarations = rewrite(1000, unchanged)}, "cut short");
     start_fails((tffi_options){.declarations = rewrite(9999, rename_an_op)}, "has no aten::mmm");
     const char *texts[][2] = {
@@ -96,10 +97,11 @@ Test(startup, bad_declarations_are_named_and_a_later_start_works) {
         {"- schema_string: aten::neg(Tensor self) -> Tensor\n",
          "line 1: the entry has no method_of"},
         {"- name: x\n  schema_string: aten::neg(Tensor se", "line 2: expected ',' or ')'"},
+        {"- name: x\n# caf\xe9 au lait\n", "byte 17: invalid trailing UTF-8"},
         {"- name: 'x", "unexpected end of stream"},
         {"- a: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "more than 32 deep"},
     };
-    for (int i = 0; i < 5; i++)
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         start_fails((tffi_options){.declarations = write_file("Declarations.yaml", texts[i][0])},
                     texts[i][1]);
     start_works(NULL);
