@@ -125,15 +125,7 @@ static tffi_value describe_overload(tffi_job *job, overload *which) {
 }
 
 static tffi_value describe(tffi_job *job, const tffi_value *args) {
-    const tffi_op *op = registry_find(job, args[0].text);
-    int32_t count = 0;
-    for (const overload *at = op ? op->first : NULL; at; at = registry_next(op, at))
-        count++;
-    tffi_value *items = job_allocate(job, count, sizeof *items);
-    overload *at = op ? op->first : NULL;
-    for (int32_t i = 0; items && at && i < count; i++, at = at->next)
-        items[i] = describe_overload(job, at);
-    return tffi_list(items, count);
+    return registry_map(job, args[0].text, describe_overload);
 }
 
 static tffi_value check_schemas(tffi_job *job, const tffi_value *args) {

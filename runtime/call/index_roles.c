@@ -93,21 +93,17 @@ static tffi_value spell(tffi_job *job, const schema *signature, const roles *fou
     return tffi_string(text + (*text == ' '));
 }
 
+static tffi_value describe_roles(tffi_job *job, overload *which) {
+    overload *plain = which->factory ? which->factory : which;
+    const roles *found = index_base_roles(job, plain);
+    if (!found)
+        return tffi_none();
+    return TFFI_RESULTS(job, tffi_named("name", registry_full_name(job, which)),
+                        tffi_named("roles", spell(job, &plain->schema, found)));
+}
+
 static tffi_value list_roles(tffi_job *job, const tffi_value *args) {
-    const tffi_op *op = registry_find(job, args[0].text);
-    int32_t count = 0;
-    for (const overload *at = op ? op->first : NULL; at; at = registry_next(op, at))
-        count++;
-    tffi_value *items = job_allocate(job, count, sizeof *items);
-    overload *at = op ? op->first : NULL;
-    for (int32_t i = 0; items && at && i < count; i++, at = at->next) {
-        overload *plain = at->factory ? at->factory : at;
-        const roles *found = index_base_roles(job, plain);
-        if (found)
-            items[i] = TFFI_RESULTS(job, tffi_named("name", registry_full_name(job, at)),
-                                    tffi_named("roles", spell(job, &plain->schema, found)));
-    }
-    return tffi_list(items, count);
+    return registry_map(job, args[0].text, describe_roles);
 }
 
 static const tffi_op_def roles_ops[] = {

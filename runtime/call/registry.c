@@ -276,6 +276,19 @@ const tffi_op *registry_find(tffi_job *job, const char *name) {
 
 overload *registry_first(void) { return first_registered; }
 
+tffi_value registry_map(tffi_job *job, const char *name,
+                        tffi_value (*each)(tffi_job *, overload *)) {
+    const tffi_op *op = registry_find(job, name);
+    overload *next = op ? op->first : NULL;
+    int32_t count = 0;
+    for (const overload *at = next; at; at = registry_next(op, at))
+        count++;
+    tffi_value *items = job_allocate(job, count, sizeof *items);
+    for (int32_t i = 0; items && next && i < count; i++, next = next->next)
+        items[i] = each(job, next);
+    return tffi_list(items, count);
+}
+
 tffi_value registry_full_name(tffi_job *job, const overload *which) {
     const schema *signature = &which->schema;
     return job_format(job, "%s%s%s", signature->name, *signature->overload_name ? "." : "",

@@ -87,6 +87,10 @@ static inline overload *registry_next(const tffi_op *op, const overload *current
     return op->single ? NULL : atomic_load_explicit(&current->next, memory_order_acquire);
 }
 
+/* A list of what `each` gives for the overloads of a name. */
+tffi_value registry_map(tffi_job *job, const char *name,
+                        tffi_value (*each)(tffi_job *, overload *));
+
 /* "aten::add.Tensor", or "aten::sum" for a default overload. The job owns it. */
 tffi_value registry_full_name(tffi_job *job, const overload *which);
 
