@@ -160,6 +160,16 @@ static const char *show_hidden_item(tffi_job *job, const schema_type *type,
         .text;
 }
 
+/* Whether the positional arguments would all fit if keyword-only parameters took them too. */
+static bool lacks_only_names(tffi_job *job, const overload *candidate, const arguments *given) {
+    const conversion rules = {job, true, candidate->wraps_numbers};
+    bool fits = given->positional_count <= candidate->schema.parameter_count;
+    for (int32_t i = 0; fits && i < given->positional_count; i++)
+        fits = convert_cost(&rules, &candidate->schema.parameters[i].type, &given->all[i]) !=
+               COST_NEVER;
+    return fits;
+}
+
 static const char *show_misfit(tffi_job *job, const overload *nearest, const arguments *given) {
     binding bound;
     if (match_bind(job, nearest, given, &bound) != COST_NEVER || job->status)
@@ -167,6 +177,11 @@ static const char *show_misfit(tffi_job *job, const overload *nearest, const arg
     const schema_field *parameters = nearest->schema.parameters;
     switch (bound.misfit) {
     case MISFIT_TOO_MANY:
+        if (lacks_only_names(job, nearest, given))
+            return job_format(job,
+                              "argument '%s' must be given by keyword, and not as a positional one",
+                              parameters[nearest->positional_count].name)
+                .text;
         return job_format(job, "it takes at most %d positional argument%s, but got %d",
                           nearest->positional_count, nearest->positional_count == 1 ? "" : "s",
                           given->positional_count)
@@ -194,6 +209,9 @@ static int32_t nearness(tffi_job *job, const overload *candidate, const argument
     binding bound;
     if (candidate->unsupported || match_bind(job, candidate, given, &bound) != COST_NEVER)
         return INT32_MIN + 1;
+    if (bound.misfit == MISFIT_TOO_MANY && given->count >= candidate->least_arguments &&
+        lacks_only_names(job, candidate, given))
+        return INT32_MAX;
     int32_t lacking =
         candidate->least_arguments > given->count ? candidate->least_arguments - given->count : 0;
     int32_t progress =

@@ -184,6 +184,7 @@ Test(calls, each_failure_names_its_cause_and_leaves_the_next_call_working) {
     FAILS(TFFI_ERROR_TYPE, "aten::mm(Tensor self, Tensor mat2)", "mm", a, a, a, a);
     FAILS(TFFI_ERROR_TYPE, "whose item 5 is None", "cat", LIST(a, a, a, a, a, tffi_none()));
     FAILS(TFFI_ERROR_TYPE, "too large for int64", "eye", tffi_tagged(TFFI_UINT, -1));
+    FAILS(TFFI_ERROR_TYPE, "'alpha' must be given by keyword", "add", a, a, tffi_int(2));
     FAILS(TFFI_ERROR_RUNTIME, "2x2 and 1x1", "mm", a, CALL("eye", tffi_int(1)));
     FAILS(TFFI_ERROR_INDEX, "out of range", "sum", a, tffi_int(5));
     FAILS(TFFI_ERROR_LINALG, "singular", "linalg_inv", CALL("zeros_like", a));
