@@ -149,8 +149,11 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
     if (tensor == bridge.undefined_tensor)
         return tffi_none();
-    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor,
-                                  bridge.tensor_bytes(tensor, source));
+    return job_adopt_sized(job, tensor, bridge.tensor_bytes(tensor, source));
+}
+
+tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes) {
+    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, bytes);
     if (UNLIKELY(!handle))
         return job_out_of_memory(job);
     return record(job, TFFI_TENSOR, 0, handle, 0) ? values_make(TFFI_TENSOR, 0, handle, 0)

@@ -86,6 +86,9 @@ tffi_value job_keep(tffi_job *job, tffi_value owned);
  * unless `source`, which may be null, shares it. The undefined tensor is None. */
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source);
 
+/* The same for a defined tensor, counting as this many bytes. */
+tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes);
+
 /* Null unless the value is a live handle of this kind. */
 slot *job_pin(tffi_job *job, const tffi_value *value, uint32_t kind);
 

@@ -61,6 +61,15 @@ Test(weights, named_lists_come_back_as_dicts) {
     ASSERT_ELEMENTS(CALL("io::load", bytes).items[1], 1, 2);
 }
 
+/* Hosts with a collector would otherwise pile up the checkpoints that they have dropped. */
+Test(weights, loaded_tensors_count_their_own_share_of_the_live_bytes) {
+    tffi_value halves = CALL("chunk", CALL("zeros", tffi_int(1 << 12)), tffi_int(2));
+    tffi_value bytes = CALL("io::save_bytes", halves);
+    int64_t before = call("torchffi::live_bytes", NULL, 0).integer;
+    CALL("io::load", bytes);
+    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer - before, 4 << 12);
+}
+
 Test(weights, what_would_lose_data_is_refused_and_leaves_no_file) {
     tffi_value w = tffi_named("w", FLOATS(1));
     for (int i = 0; i < 2; i++) {

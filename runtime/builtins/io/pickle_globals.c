@@ -1,5 +1,6 @@
 /* Our stand-ins for the Python functions and classes that weight files name. A file that names
  * anything else is refused. Hooks and Python attributes of tensors are dropped. */
+#include "core/job.h"
 #include "pickle.h"
 
 /* ---- Tensors ------------------------------------------------------------------------------- */
@@ -26,6 +27,19 @@ static bool view_fits(const tffi_value *args, int64_t capacity) {
     return empty || (!overflowed && last < capacity);
 }
 
+/* A handle counts the bytes that its tensor had when it was made, and hosts collect by that count.
+ * This one counts only the tensor's share of the storage, since thousands may lie in one. */
+static tffi_value with_counted_share(tffi_job *job, tffi_value tensor, int64_t storage_size) {
+    tffi_array array = job->api->describe(job, tensor);
+    const slot *pinned = job->status ? NULL : job_pin(job, &tensor, TFFI_TENSOR);
+    if (!pinned)
+        return tffi_none();
+    bool is_part = array.element_count < storage_size / array.element_size;
+    bridge.tensor_retain(pinned->pointer);
+    return job_adopt_sized(job, pinned->pointer,
+                           is_part ? array.element_count * array.element_size : storage_size);
+}
+
 /* Points a new tensor at its storage. set_ itself would grow a storage that is too small. */
 static tffi_value attach(tffi_job *job, tffi_value tensor, const tffi_value *args) {
     tffi_array storage = job->api->describe(job, args[STORAGE]);
@@ -37,7 +51,7 @@ static tffi_value attach(tffi_job *job, tffi_value tensor, const tffi_value *arg
         return IO_CORRUPT(job, "a tensor declares more data than its storage of %ld bytes", size);
     TFFI_CALL(job, "set_.source_Tensor_storage_offset", tensor, args[STORAGE], args[OFFSET],
               args[SHAPE], args[STRIDES]);
-    return tensor;
+    return with_counted_share(job, tensor, size);
 }
 
 static tffi_value device_of(const tffi_array *array) {
