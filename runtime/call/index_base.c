@@ -100,12 +100,37 @@ static tffi_value shift_elements(const shift *how, tffi_value tensor) {
     return cast_exactly(how, shift_elements(how, wide), TFFI_INT64, array.dtype);
 }
 
+/* The usual boxes, without the nine ops of exact casts. False, with nothing changed, for others. */
+static bool shift_boxes_in_memory(const shift *how, tffi_array boxes) {
+    enum { EXACT_IN_FLOAT = 1 << 24 };
+    bool is_wide = boxes.dtype == TFFI_FLOAT64;
+    if (boxes.device != DEVICE_CPU || !boxes.data || boxes.rank != 2 ||
+        (!is_wide && boxes.dtype != TFFI_FLOAT32))
+        return false;
+    double *wide = boxes.data;
+    float *narrow = boxes.data;
+    int64_t stride = boxes.strides[0];
+    for (int64_t i = 0; i < boxes.shape[0]; i++) {
+        double index = is_wide ? wide[i * stride] : narrow[i * stride];
+        if (!(index >= 1 && index < EXACT_IN_FLOAT) || index != (int32_t)index)
+            return false;
+    }
+    for (int64_t i = 0; i < boxes.shape[0]; i++)
+        if (is_wide)
+            wide[i * stride] += (double)step_of(how);
+        else
+            narrow[i * stride] += (float)step_of(how);
+    return true;
+}
+
 static tffi_value shift_boxes(const shift *how, tffi_value boxes) {
     tffi_job *job = how->job;
     tffi_array array = tensors_describe(job, boxes);
     if (job->status || array.rank < 2 || array.shape[1] == 0)
         return boxes; /* the op will say what is wrong with them */
     tffi_value copy = TFFI_CALL(job, "clone", boxes);
+    if (shift_boxes_in_memory(how, tensors_describe(job, copy)))
+        return copy;
     tffi_value batch = TFFI_CALL(job, "select", copy, tffi_int(1), tffi_int(0));
     TFFI_CALL(job, "copy_", batch, shift_elements(how, batch));
     return copy;

@@ -150,6 +150,8 @@ Test(index_base, only_the_batch_column_of_boxes_shifts) {
     set_roles("alias_copy", "self=boxes");
     tffi_value boxes = CALL("view", FLOATS(1, 0, 0, 4, 4, 3, 1, 1, 2, 2), I(2), I(5));
     ASSERT_ELEMENTS(CALL("alias_copy", boxes), 0, 0, 0, 4, 4, 2, 1, 1, 2, 2);
+    tffi_value by_columns = CALL("t", CALL("contiguous", CALL("t", CALL("double", boxes))));
+    ASSERT_ELEMENTS(CALL("alias_copy", by_columns), 0, 0, 0, 4, 4, 2, 1, 1, 2, 2);
     ASSERT_ELEMENTS(boxes, 1, 0, 0, 4, 4, 3, 1, 1, 2, 2);
     FAILS(TFFI_ERROR_INDEX, "holds 0", "alias_copy", CALL("zeros", I(1), I(5)));
     FAILS(TFFI_ERROR_VALUE, "whole numbers", "alias_copy", CALL("add", boxes, tffi_float(0.5)));
