@@ -14,6 +14,7 @@ build/python/.built: $(PYTHON_SOURCES) | runtime
 	$(ACTIVATE) cd $(PYTHON_BINDING) && python setup.py --quiet \
 		egg_info --egg-base $(CURDIR)/build \
 		build --build-lib $(CURDIR)/build/python --build-temp $(CURDIR)/build/python-objects
+	$(ACTIVATE) python -m compileall -q -f build/python/torchffi
 	touch $@
 
 test-python: python

@@ -1,8 +1,7 @@
 """Settings and scopes, each of which holds for a block of code on one thread."""
 
 import functools
-import inspect
-import threading
+from _thread import get_ident
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast
 
@@ -27,15 +26,17 @@ class Mode:
     def __enter__(self) -> None:
         previous = _C.get_setting(self._setting)
         _C.set_setting(self._setting, self._value)
-        self._previous.setdefault(threading.get_ident(), []).append(previous)
+        self._previous.setdefault(get_ident(), []).append(previous)
 
     def __exit__(self, *exception: object) -> None:
-        stack = self._previous[threading.get_ident()]
+        stack = self._previous[get_ident()]
         _C.set_setting(self._setting, stack.pop())
         if not stack:
-            del self._previous[threading.get_ident()]
+            del self._previous[get_ident()]
 
     def __call__(self, function: Function) -> Function:
+        import inspect  # slow to import, and few programs need it
+
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("a mode belongs to a thread, so it can't decorate an async function")
 

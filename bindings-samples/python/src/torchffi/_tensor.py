@@ -1,6 +1,5 @@
 """The methods and properties of Tensor that are more than one op of the same name."""
 
-import copy
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -177,6 +176,8 @@ def __copy__(self: Tensor) -> Tensor:
 
 @_method
 def __deepcopy__(self: Tensor, memo: dict[int, object]) -> Tensor:
+    import copy  # whoever calls this has paid for it already
+
     if not self.is_leaf:
         raise RuntimeError("only a leaf of the autograd graph can be deep-copied: use clone()")
     copied: Tensor = self.detach().clone().requires_grad_(self.requires_grad)
