@@ -56,6 +56,14 @@ function Base.getindex(tensor::Tensor, @nospecialize(indices...))
     return ndims(selected) == 0 && selected.grad_fn === nothing ? selected[] : selected
 end
 
+"A dense mask of the tensor's own shape and device needs no trip to the host."
+function Base.getindex(tensor::Tensor, index::Tensor)
+    is_mask = index.dtype == "bool" && ndims(index) > 0 && shape(index) == shape(tensor) &&
+              index.device == tensor.device && describe(index).strides != C_NULL
+    is_mask || return invoke(getindex, Tuple{Tensor,Vararg{Any}}, tensor, index)
+    return torch.masked_select(reversed(tensor), reversed(index))::Tensor
+end
+
 function select(tensor::Tensor, indices::Vector{Any})::Tensor
     found = subscripts(tensor, indices)
     view = strided_view(tensor, found)

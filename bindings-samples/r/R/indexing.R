@@ -1,16 +1,16 @@
 # `[`, `[<-` and reshaping, by the rules of R's arrays.
 #
-# R itself resolves each subscript, on a sequence of positions that takes no memory. The ops then
-# see only plain offsets.
+# Runs and whole masks go straight to an op. R itself resolves any other subscript, on a sequence of
+# positions that takes no memory, and the ops then see only plain offsets.
 
 # The same elements with the dimensions reversed, so that R's order becomes PyTorch's.
-reversed <- function(x) call_zero_based("permute", x, rev(seq_along(shape_of(x))) - 1L)
+reversed <- function(x) call_zero_based("permute", x, -seq_along(shape_of(x)))
 
 flattened <- function(x) call_zero_based("reshape", reversed(x), -1L)
 
 # The subscripts as R values, with an empty one as every position.
 subscripts_of <- function(.shape, ...) {
-  written <- as.list(substitute(list(...)))[-1L]
+  written <- as.vector(substitute(list(...)), "list")[-1L]
   if (length(written) == 0L) return(list(seq_len(prod(.shape))))
   if (length(written) == 1L) .shape <- prod(.shape)
   if (length(written) != length(.shape)) {
@@ -20,10 +20,12 @@ subscripts_of <- function(.shape, ...) {
     empty <- is.name(written[[i]]) && !nzchar(written[[i]])
     written[i] <- list(if (empty) seq_len(.shape[i]) else plain_subscript(...elt(i), .shape[i]))
   }
-  unname(written)
+  names(written) <- NULL
+  written
 }
 
 plain_subscript <- function(subscript, extent) {
+  if (is_run(subscript, extent)) return(subscript)
   if (is_tensor(subscript)) subscript <- as.array(subscript)
   if (inherits(subscript, "integer64")) subscript <- as.double(subscript)
   if (!is.numeric(subscript) && !is.logical(subscript) && !is.null(subscript)) {
@@ -55,22 +57,33 @@ offsets_on <- function(x, positions) {
   move(.Call(C_array_to_tensor, positions - 1L, count, dtypes$int64$code), device_of(x))
 }
 
+# Whether a subscript counts up in ones from a whole number, within bounds.
+is_run <- function(subscript, extent) .Call(C_array_is_run, subscript, extent)
+
 # A run of neighbours is a view, and anything else a copy.
-select_along <- function(x, axis, extent, subscript) {
-  if (identical(subscript, seq_len(extent))) return(x)
-  positions <- cells_of(extent, list(subscript))
-  count <- length(positions)
-  if (count > 0L && positions[count] - positions[1L] == count - 1L &&
-        !is.unsorted(positions, strictly = TRUE)) {
-    call_zero_based("narrow", x, axis - 1L, positions[1L] - 1L, count)
-  } else {
-    call_zero_based("index_select", x, axis - 1L, offsets_on(x, positions))
+select_along <- function(x, axis, extent, positions) {
+  if (!is_run(positions, extent)) {
+    positions <- cells_of(extent, list(positions))
+    if (!is_run(positions, extent)) {
+      return(call_zero_based("index_select", x, axis - 1L, offsets_on(x, positions)))
+    }
   }
+  if (length(positions) == extent) return(x)
+  call_zero_based("narrow", x, axis - 1L, positions[[1L]] - 1L, length(positions))
+}
+
+# A tensor of one element is left to the general path, which knows when to drop its dimension.
+is_whole_mask <- function(mask, shape) {
+  is_tensor(mask) && dtype_of(mask) == "bool" && identical(shape_of(mask), shape) &&
+    prod(shape) > 1 && .Call(C_array_layout, mask) == "strided"
 }
 
 `[.tffi_tensor` <- function(x, ..., drop = TRUE) {
   if (...length() <= 1L && missing(..1)) return(x)
   shape <- shape_of(x)
+  if (...length() == 1L && is_whole_mask(..1, shape)) {
+    return(call_zero_based("masked_select", reversed(x), reversed(move(..1, device_of(x)))))
+  }
   subscripts <- subscripts_of(shape, ...)
   if (length(subscripts) == length(shape)) {
     for (axis in seq_along(shape)) x <- select_along(x, axis, shape[axis], subscripts[[axis]])

@@ -1,6 +1,8 @@
 /* Copies between R's column-major vectors and tensors, and describes tensors. */
 #include "binding.h"
 
+#include <math.h>
+
 tffi_array array_describe(SEXP tensor) {
     tffi_value value = handle_get(tensor), result;
     tffi_array array = {.size = sizeof array};
@@ -31,6 +33,22 @@ SEXP array_layout(SEXP tensor) { return name_of(TFFI_LAYOUT, array_describe(tens
 
 SEXP array_requires_grad(SEXP tensor) {
     return Rf_ScalarLogical(array_describe(tensor).requires_grad);
+}
+
+/* Only a bare vector can be a run: a matrix may hold coordinates, and a class gives other bits. */
+SEXP array_is_run(SEXP subscript, SEXP extent) {
+    bool is_real = TYPEOF(subscript) == REALSXP;
+    if ((!is_real && TYPEOF(subscript) != INTSXP) || XLENGTH(subscript) == 0 ||
+        Rf_isObject(subscript) || Rf_isMatrix(subscript))
+        return Rf_ScalarLogical(false);
+    R_xlen_t count = XLENGTH(subscript);
+    double first = Rf_asReal(subscript);
+    bool is_run =
+        first >= 1 && first == floor(first) && first + (double)(count - 1) <= Rf_asReal(extent);
+    for (R_xlen_t i = 1; is_run && i < count; i++)
+        is_run =
+            (is_real ? REAL_ELT(subscript, i) : INTEGER_ELT(subscript, i)) == first + (double)i;
+    return Rf_ScalarLogical(is_run);
 }
 
 /* How R stores the elements of `x`. */

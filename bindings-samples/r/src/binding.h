@@ -123,6 +123,7 @@ tffi_array array_describe(SEXP tensor);
 SEXP array_to_tensor(SEXP x, SEXP shape, SEXP dtype);
 SEXP array_from_tensor(SEXP tensor, SEXP mode);
 SEXP array_shape(SEXP tensor);
+SEXP array_is_run(SEXP subscript, SEXP extent);
 SEXP array_dtype(SEXP tensor);
 SEXP array_device(SEXP tensor);
 SEXP array_layout(SEXP tensor);

@@ -9,13 +9,11 @@
     { #name, (DL_FUNC)(void (*)(void))(name), count }
 
 static const R_CallMethodDef routines[] = {
-    ROUTINE(array_device, 1),         ROUTINE(array_dtype, 1),
-    ROUTINE(array_layout, 1),         ROUTINE(array_requires_grad, 1),
-    ROUTINE(array_from_tensor, 2),    ROUTINE(array_shape, 1),
-    ROUTINE(array_to_tensor, 3),      ROUTINE(call_function, 2),
-    ROUTINE(call_method, 2),          ROUTINE(call_zero_based, 2),
-    ROUTINE(context_escape_scope, 1), ROUTINE(context_start, 0),
-    ROUTINE(operator_apply, 3),       {NULL, NULL, 0},
+    ROUTINE(array_device, 1),        ROUTINE(array_dtype, 1),          ROUTINE(array_layout, 1),
+    ROUTINE(array_requires_grad, 1), ROUTINE(array_from_tensor, 2),    ROUTINE(array_shape, 1),
+    ROUTINE(array_to_tensor, 3),     ROUTINE(call_function, 2),        ROUTINE(call_method, 2),
+    ROUTINE(call_zero_based, 2),     ROUTINE(context_escape_scope, 1), ROUTINE(context_start, 0),
+    ROUTINE(operator_apply, 3),      ROUTINE(array_is_run, 2),         {NULL, NULL, 0},
 };
 
 static const R_ExternalMethodDef block_routines[] = {

@@ -45,6 +45,7 @@ test_that("`[` selects what R selects", {
     agrees_with_r("[", c(list(a), at), c(list(as_tensor(a)), mixed))
   })
   expect_gt(sum(answered), 1000)
+  expect_identical(dim(torch$zeros(0, 3)[, 2:3]), c(0L, 2L))
   expect_error(torch$zeros(2, 2)[c(1, NA), ], "NA", class = "torchffi_index_error")
 })
 
