@@ -3,7 +3,7 @@
 library(torchffi)
 
 # The best of several batches of about 20 ms, in a compiled loop as a user's function would be.
-report <- function(name, code, batches = 5) {
+report <- function(name, code, batches = 5, least = 1e5) {
   loop <- eval(bquote(function(count) for (repetition in seq_len(count)) .(code)), globalenv())
   loop <- compiler::cmpfun(loop)
   seconds <- function(count) {
@@ -14,7 +14,7 @@ report <- function(name, code, batches = 5) {
   # R collects once in some 20,000 small calls, so their batches must be longer to pay their share.
   count <- 1
   while (seconds(count) < 0.02) count <- count * 4
-  if (count > 1000) count <- max(count, 1e5)
+  if (count > 1000) count <- max(count, least)
   best <- min(replicate(batches, seconds(count)))
   cat(sprintf("%s\t%.1f\n", name, 1e9 * best / count))
 }
@@ -96,7 +96,36 @@ switch(row,
     corners <- torch$rand(8, 2)
     boxes <- torch$cat(list(corners, corners + 0.5), 2)
     scores <- torch$rand(8)
-    report_each(nms = torch$torchvision$nms(boxes, scores, 0.5))
+    image <- torch$rand(1, 1, 8, 8)
+    box <- as_tensor(rbind(c(1, 1, 1, 5, 5)), dtype = "float32")
+    report_each(
+      nms = torch$torchvision$nms(boxes, scores, 0.5),
+      roi_align = torch$torchvision$roi_align(image, box, 1, 2, 2, 2, FALSE)
+    )
+  },
+  features = {
+    sides <- c(small = 4L, large = 1000L)
+    items <- alist(
+      tolist = as.array(a), print = format(a), index = a[2:3, 3], mask = a[mask],
+      index_select = torch$index_select(a, 1, i), max_dim = torch$max(a, 2)
+    )
+    for (size in names(sides)) {
+      a <- torch$rand(sides[[size]], sides[[size]])
+      mask <- a > 0.5
+      i <- as_tensor(seq(1L, sides[[size]], 2L))
+      for (name in names(items)) report(paste0(name, "_", size), items[[name]], least = 1e4)
+    }
+    leaf <- torch$rand(4, 4, requires_grad = TRUE)
+    hook <- leaf$register_hook(function(gradient) gradient * 2)
+    report("hook", quote(leaf$sum()$backward()), least = 1e4)
+    parts <- replicate(10000, torch$rand(4), simplify = FALSE)
+    whole <- torch$stack(parts)
+    weights <- setNames(parts, paste0("layer", seq_along(parts)))
+    path <- tempfile(fileext = ".pt")
+    report_each(
+      cat = torch$cat(parts), unbind = torch$unbind(whole),
+      save = torch$io$save(weights, path), load = torch$io$load(path)
+    )
   },
   stop("unknown row: ", row)
 )

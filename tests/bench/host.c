@@ -155,6 +155,11 @@ static void vision(void) {
     tffi_value corners = random_matrix(8, 2);
     tffi_value boxes = CALL("cat", LIST(corners, CALL("add", corners, INT(1))), INT(1));
     TIME_OP("nms", "torchvision::nms", boxes, CALL("rand", INT(8)), tffi_float(0.5));
+    tffi_value image = CALL("rand", LIST(INT(1), INT(1), INT(8), INT(8)));
+    tffi_value box =
+        CALL("torchffi::tensor", LIST(LIST(tffi_float(0), INT(1), INT(1), INT(5), INT(5))));
+    TIME_OP("roi_align", "torchvision::roi_align", image, box, tffi_float(1), INT(2), INT(2),
+            INT(2), tffi_bool(0));
 }
 
 enum { THREAD_ROUNDS = 20000 };

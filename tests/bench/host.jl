@@ -103,7 +103,40 @@ function vision(::String)::Nothing
     corners, scores = torch.rand(8, 2), torch.rand(8)
     boxes = torch.cat([corners, corners .+ 1], 2)
     report(() -> ops.torchvision.nms(boxes, scores, 0.5), "nms")
+    image, box = torch.rand(1, 1, 8, 8), Tensor(Float32[1 1 1 5 5]).clone()
+    report(() -> ops.torchvision.roi_align(image, box, 1.0, 2, 2, 2, false), "roi_align")
 end
 
-const ROWS = (; small, large, adam, resnet, array, load, vision)
+function features(::String)::Nothing
+    for (size, side) in (("small", 4), ("large", 1000))
+        a::Tensor = torch.rand(side, side)
+        mask::Tensor, i::Tensor = a .> 0.5f0, torch.arange(1, side, 2)
+        for (name, work) in ("tolist" => () -> Array(a),
+                             "print" => () -> repr("text/plain", a),
+                             "index" => () -> a[2:3, 3],
+                             "mask" => () -> a[mask],
+                             "index_select" => () -> a.index_select(1, i),
+                             "max_dim" => () -> torch.max(a, 2))
+            report(work, "$(name)_$size")
+        end
+    end
+    leaf::Tensor = torch.rand(4, 4; requires_grad=true)
+    leaf.register_hook(gradient -> gradient * 2)
+    report(() -> leaf.sum().backward(), "hook")
+    many_tensors()
+end
+
+function many_tensors()::Nothing
+    parts = Tensor[torch.rand(4) for _ in 1:10_000]
+    whole, weights = torch.stack(parts), Dict("layer$i" => part for (i, part) in pairs(parts))
+    report(() -> torch.cat(parts), "cat")
+    report(() -> torch.unbind(whole), "unbind")
+    mktempdir() do folder
+        path = joinpath(folder, "many.pt")
+        report(() -> torch.save(weights, path), "save")
+        report(() -> torch.load(path), "load")
+    end
+end
+
+const ROWS = (; small, large, adam, resnet, array, load, vision, features)
 ROWS[Symbol(ARGS[1])](get(ARGS, 2, "."))

@@ -3,8 +3,10 @@
 Prints a line for each item, with its name and the nanoseconds that one repetition takes.
 """
 
+import contextlib
 import importlib
 import sys
+import tempfile
 import timeit
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,9 @@ optimizer.zero_grad()
 F.cross_entropy(F.linear(T.relu(F.linear(x, w1, b1)), w2, b2), labels).backward()
 optimizer.step()
 """
+
+SIDES = {"small": 4, "large": 1000}
+MANY = 10_000
 
 
 class Bench:
@@ -114,6 +119,37 @@ class Bench:
         corners = T.rand(8, 2)
         names = {"boxes": T.cat([corners, corners + 0.5], 1), "scores": T.rand(8)}
         self.time("nms", "T.ops.torchvision.nms(boxes, scores, 0.5)", names)
+        names = {"image": T.rand(1, 1, 8, 8), "box": T.tensor([[0.0, 1, 1, 5, 5]])}
+        code = "T.ops.torchvision.roi_align(image, box, 1.0, 2, 2, 2, False)"
+        self.time("roi_align", code, names)
+
+    def features(self) -> None:
+        T = self.T
+        for size, side in SIDES.items():
+            a = T.rand(side, side)
+            names = {"a": a, "mask": a > 0.5, "i": T.arange(1, side, 2)}
+            self.time(f"tolist_{size}", "a.tolist()", names)
+            self.time(f"print_{size}", "repr(a)", names)
+            self.time(f"index_{size}", "a[1:3, 2]", names)
+            self.time(f"mask_{size}", "a[mask]", names)
+            with T.index_base(1) if self.library == "torchffi" else contextlib.nullcontext():
+                base = int(self.library == "torchffi")
+                self.time(f"index_select_{size}", f"a.index_select({base}, i)", names)
+                self.time(f"max_dim_{size}", f"a.max({base + 1})", names)
+        leaf = T.rand(4, 4, requires_grad=True)
+        leaf.register_hook(lambda gradient: gradient * 2)
+        self.time("hook", "leaf.sum().backward()", {"leaf": leaf})
+        self.many_tensors()
+
+    def many_tensors(self) -> None:
+        parts = [self.T.rand(4) for _ in range(MANY)]
+        self.time("cat", "T.cat(parts)", {"parts": parts})
+        self.time("unbind", "whole.unbind()", {"whole": self.T.stack(parts)})
+        weights = {f"layer{i}": part for i, part in enumerate(parts)}
+        with tempfile.TemporaryDirectory() as folder:
+            names = {"weights": weights, "path": Path(folder) / "many.pt"}
+            self.time("save", "T.save(weights, path)", names, 2)
+            self.time("load", "T.load(path)", names, 2)
 
 
 if __name__ == "__main__":

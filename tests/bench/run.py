@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -127,10 +127,40 @@ def memory() -> Iterator[Comparison]:
         yield Comparison(f"Peak memory, {work}", "PyTorch", ours, theirs, 1 / 1.25, is_time=False)
 
 
+def features() -> list[Comparison]:
+    """Prints a table of its own, since these have no targets."""
+    times = measure("features", [*HOSTS[1:], "torch"], threads=1)
+    rows = [
+        [title, *(f"{figures[item] / 1000:,.1f}" for figures in times.values())]
+        for item, title in FEATURES.items()
+    ]
+    print(table(["µs", *HOSTS[1:], "PyTorch"], rows), end="\n\n")
+    return []
+
+
+FEATURES = {
+    f"{item}_{size}": f"{title}, {shape}"
+    for item, title in {
+        "tolist": "To a list (Python) or an array",
+        "print": "Print",
+        "index": "Index by a range and a number",
+        "mask": "Index by a mask",
+        "index_select": "`index_select` from 1",
+        "max_dim": "`max(dim)` from 1",
+    }.items()
+    for size, shape in {"small": "4×4", "large": "1000×1000"}.items()
+} | {
+    "hook": "`backward` through a hook",
+    "cat": "`cat` of 10,000 tensors",
+    "unbind": "`unbind` into 10,000 tensors",
+    "save": "Save 10,000 tensors as .pt",
+    "load": "Load them",
+}
 ADAM = {"adam_small": "Adam step, 784-32-10", "adam_large": "Adam step, 784-128-10"}
 ARRAYS = {"array_in": "100 MB in", "array_out": "100 MB out"}
 FILES = {"load_safetensors": "Load 1 GB of safetensors", "load_pt": "Load 1 GB of .pt"}
-ROWS: dict[str, Callable[[], Iterator[Comparison]]] = {
+VISION = {"nms": "`nms` on 8 boxes", "roi_align": "`roi_align` on one box"}
+ROWS: dict[str, Callable[[], Iterable[Comparison]]] = {
     "small": small,
     "large": lambda: beside_torch("large", {"large": "`relu(a*a+a)` on 64 MB"}, 4),
     "adam": lambda: beside_torch("adam", ADAM, 2, R=1.5),
@@ -138,9 +168,10 @@ ROWS: dict[str, Callable[[], Iterator[Comparison]]] = {
     "start": start,
     "array": lambda: beside_host("array", ARRAYS, "plain_copy", "a plain copy"),
     "load": lambda: beside_host("load", FILES, "read_file", "reading the file"),
-    "vision": lambda: beside_torch("vision", {"nms": "`nms` on 8 boxes"}, 2, threads=1),
+    "vision": lambda: beside_torch("vision", VISION, 2, threads=1),
     "threads": threads,
     "memory": memory,
+    "features": features,
 }
 
 
@@ -148,8 +179,9 @@ def main(names: list[str]) -> None:
     if not (FOLDER / "weights.pt").exists() and {"resnet", "load", "memory"} & set(names):
         subprocess.check_call(["python", str(HERE / "files.py"), str(FOLDER)])
     comparisons = [comparison for name in names for comparison in ROWS[name]()]
-    print(table(Comparison.TITLES, [comparison.cells() for comparison in comparisons]))
-    (BUILD / "performance.svg").write_text(chart(comparisons))
+    if comparisons:
+        print(table(Comparison.TITLES, [comparison.cells() for comparison in comparisons]))
+        (BUILD / "performance.svg").write_text(chart(comparisons))
 
 
 if __name__ == "__main__":
