@@ -163,7 +163,7 @@ tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes) {
 __attribute__((cold, noinline)) static void refuse_handle(tffi_job *job, uint32_t given,
                                                           uint32_t wanted) {
     if (given != wanted)
-        job_fail(job, TFFI_ERROR_TYPE, "expected a %s, but got a %s", values_kind_name(wanted),
+        job_fail(job, TFFI_ERROR_TYPE, "expected %s, but got %s", values_kind_name(wanted),
                  values_kind_name(given));
     else
         job_fail(job, TFFI_ERROR_STALE_HANDLE,

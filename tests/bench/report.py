@@ -58,9 +58,8 @@ def chart(comparisons: list[Comparison]) -> str:
         colour = "#2a7f62" if each.ratio >= each.target else "#c8553d"
         label = escape(f"{each.work} / {each.peer}".replace("`", ""))
         parts.append(f'<text x="4" y="{y + 4}">{label}</text>')
-        parts.append(
-            f'<path d="M{place(1)} {y}H{place(each.ratio):.0f}" stroke="{colour}" stroke-width="10"/>'
-        )
+        bar = f"M{place(1)} {y}H{place(each.ratio):.0f}"
+        parts.append(f'<path d="{bar}" stroke="{colour}" stroke-width="10"/>')
         parts.append(
             f'<path d="M{place(each.target):.0f} {y - 7}v14" stroke="black" stroke-width="2"/>'
         )

@@ -22,7 +22,7 @@ on-libtorch-%: test-programs
 .PRECIOUS: .env/wheel-%/made
 .env/wheel-%/made: | env-base
 	'$(BASE)/bin/python' -m venv $(@D)
-	$(@D)/bin/pip install --quiet torch==$* torchvision pyyaml
+	$(@D)/bin/pip install --quiet --requirement environments/wheel-$*.txt
 	touch $@
 
 on-wheel-%: test-programs .env/wheel-%/made

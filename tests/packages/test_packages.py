@@ -28,7 +28,8 @@ PYTHON = """
 import torchffi as t
 t.load_plugin("torchvision")
 boxes = t.tensor([[0.0, 0, 9, 9]] * 2)
-print(int((t.ones(2, 4) @ t.ones(4, 4)).sum()), len(t.call_op("torchvision::nms", boxes, t.ones(2), 0.5)))
+kept = t.call_op("torchvision::nms", boxes, t.ones(2), 0.5)
+print(int((t.ones(2, 4) @ t.ones(4, 4)).sum()), len(kept))
 """
 R = """
 library(torchffi); load_plugin("torchvision")
@@ -87,7 +88,8 @@ def test_the_command_works_from_a_path_with_spaces_and_accents(prefix, run, tmp_
 def test_a_c_program_builds_against_the_installed_tree(prefix, run, tmp_path, tool):
     shutil.copytree(ROOT / "bindings-samples/c", tmp_path, dirs_exist_ok=True)
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.21)\nproject(demo C)\nfind_package(torchffi 0.1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.21)\nproject(demo C)\n"
+        "find_package(torchffi 0.1 REQUIRED)\n"
         "add_executable(demo demo.c)\ntarget_link_libraries(demo torchffi::torchffi)\n"
     )
     builds = {
@@ -96,7 +98,7 @@ def test_a_c_program_builds_against_the_installed_tree(prefix, run, tmp_path, to
     }
     run("sh", "-c", builds[tool], hidden=True)
     printed = run("./demo", hidden=True)
-    assert "tensor([2.0000, 1.0000])" in printed or "tensor([2., 1.])" in printed
+    assert re.search(r"tensor\(\[2\.0*, 1\.0*\]\)", printed)
     assert "tensor([1, 2])" in printed
 
 
@@ -150,8 +152,8 @@ def test_pkg_installs_the_julia_binding(run, tmp_path, source):
         run("tar", "xf", "TorchFFI.tar", "--one-top-level")
         install = 'Pkg.develop(path="TorchFFI")'
     # The package needs only the standard library, so no registry is fetched.
-    install = f"using Pkg; empty!(Pkg.Registry.DEFAULT_REGISTRIES); Pkg.offline(); {install}; using TorchFFI"
+    offline = "using Pkg; empty!(Pkg.Registry.DEFAULT_REGISTRIES); Pkg.offline()"
     julia = JULIA, "--startup-file=no", f"--project={tmp_path}/project", "-e"
     depot = {"JULIA_DEPOT_PATH": f"{tmp_path}/depot:", "JULIA_PKG_SERVER": ""}
-    run(*julia, install, **depot)
+    run(*julia, f"{offline}; {install}; using TorchFFI", **depot)
     assert run(*julia, JULIA_PROGRAM, hidden=True, **depot).split() == EXPECTED
