@@ -32,8 +32,7 @@ const tffi_class *objects_class(tffi_job *job, const tffi_value *value) {
 void *objects_get(tffi_job *job, tffi_value value, const tffi_class *type) {
     const object *found = pin_object(job, &value);
     if (found && found->type != type)
-        job_fail(job, TFFI_ERROR_TYPE, "expected %s, but got %s", type->name,
-                 found->type->name);
+        job_fail(job, TFFI_ERROR_TYPE, "expected %s, but got %s", type->name, found->type->name);
     return found && !job->status ? found->data : NULL;
 }
 
