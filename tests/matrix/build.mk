@@ -10,7 +10,8 @@ wheels: $(WHEELS:%=on-wheel-%)
 # $(1) is the libtorch, $(2) a Python that may have its torchgen, and $(3) the bridge's folder.
 define TEST_ON
 	@$(MAKE) --no-print-directory bridge LIBTORCH='$(1)' PYTHON='$(2)' BRIDGE='$(3)'
-	$(ACTIVATE) export TORCHFFI_BRIDGE='$(CURDIR)/$(3)/bridge.so' && torchffi doctor && \
+	$(ACTIVATE) export TORCHFFI_BRIDGE='$(CURDIR)/$(3)/bridge.so' && \
+		torchffi doctor | grep -x 'libtorch_version *$*' && \
 		$(call CRITERION,build/tests/c-tests)
 endef
 
