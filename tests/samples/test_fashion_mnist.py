@@ -66,12 +66,10 @@ def assert_nearly_same(weights, expected):
         assert (value - expected[name]).abs().mean() < 1e-4, name
 
 
-def assert_same_as_in_c(host, checkpoint, c_checkpoint):
+def assert_same_as_in_c(checkpoint, c_checkpoint):
+    """To the bit, which also shows that libtorch didn't bind to R's own BLAS."""
     weights, expected = load(checkpoint)["model"], load(c_checkpoint)["model"]
-    if host == "R":  # whose own BLAS may serve libtorch, and round differently
-        assert_nearly_same(weights, expected)
-    else:
-        torch.testing.assert_close(weights, expected, rtol=0, atol=0)
+    torch.testing.assert_close(weights, expected, rtol=0, atol=0)
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +103,7 @@ def trained(tmp_path_factory, peaks):
 @pytest.mark.parametrize("host", ["Python", "R", "Julia"])
 def test_every_host_trains_the_same_weights(host, trained):
     assert load(trained(host, 1))["epoch"] == 1
-    assert_same_as_in_c(host, trained(host, 1), trained("C", 1))
+    assert_same_as_in_c(trained(host, 1), trained("C", 1))
 
 
 @every_host
@@ -117,7 +115,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_memory_stays_flat(host, traine
     torch.save(marked, checkpoint)
     longer = run(host, checkpoint, *SHORT, "--epochs", "5")
     assert load(checkpoint)["optimizer"]["param_groups"][0]["eps"] > 1e-8
-    assert_same_as_in_c(host, checkpoint, trained("C", 5))
+    assert_same_as_in_c(checkpoint, trained("C", 5))
     # A step's tensors take about 20 MB, and this run had 30 steps more.
     assert longer.peak_megabytes < peaks[trained(host, 1)] + 150
 
