@@ -8,7 +8,11 @@ SANITIZED := TORCHFFI_ALLOCATOR=libtorch OMP_NUM_THREADS=1 \
 	ASAN_OPTIONS=allocator_may_return_null=1:abort_on_error=1 \
 	TSAN_OPTIONS=halt_on_error=1:abort_on_error=1:ignore_noninstrumented_modules=1 setarch -R
 
+# Each test looks for leaks itself when it ends. GCC 12's own look at exit, and its guess at where
+# a library's thread-locals lie, crash in a process that has other threads running.
+LEAKS := LSAN_OPTIONS=leak_check_at_exit=0:intercept_tls_get_addr=0
+
 test-sanitizers: test-programs
 	@$(CMAKE) --build build --target address-tests thread-tests
-	$(ACTIVATE) $(call CRITERION,$(SANITIZED) build/tests/sanitizers/address-tests)
+	$(ACTIVATE) $(call CRITERION,$(LEAKS) $(SANITIZED) build/tests/sanitizers/address-tests)
 	$(ACTIVATE) $(SANITIZED) build/tests/sanitizers/thread-tests
