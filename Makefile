@@ -104,7 +104,7 @@ test-c: test-programs
 test-runtime-python: test-programs python opinfo
 	$(ACTIVATE) pytest -q tests/python
 
-lint-c: test-programs
+lint-c: test-programs env-r
 	$(ACTIVATE) scripts/lint-c $$(git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
 lint-python: runtime
