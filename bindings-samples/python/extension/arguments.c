@@ -1,13 +1,8 @@
 /* Turns Python objects into the runtime's values, without copying them. */
 #include "binding.h"
 
-static int convert(arguments *store, PyObject *object, tffi_value *value);
-
-void arguments_close(arguments *store) {
-    for (Py_ssize_t i = 0; i < store->held_count; i++)
-        Py_DECREF(store->held[i]);
-    Py_XDECREF(store->spilled);
-}
+/* The runtime's limits. They hold here too, since converting would meet the cost first. */
+enum { MOST_LEVELS = 64, MOST_ITEMS = 1 << 28 };
 
 /* Takes over a new reference until the call ends. Null passes through. */
 static PyObject *hold(arguments *store, PyObject *object) {
@@ -30,17 +25,6 @@ static tffi_value *allocate(arguments *store, Py_ssize_t count) {
     Py_ssize_t size = count * (Py_ssize_t)sizeof(tffi_value);
     PyObject *block = hold(store, PyByteArray_FromStringAndSize(NULL, size));
     return block ? (tffi_value *)PyByteArray_AS_STRING(block) : NULL;
-}
-
-tffi_value *arguments_convert(arguments *store, PyObject *const *objects, Py_ssize_t count) {
-    tffi_value *values = allocate(store, count);
-    for (Py_ssize_t i = 0; values && i < count; i++) {
-        if (Py_IS_TYPE(objects[i], tensor_type))
-            values[i] = tensor_value(objects[i]);
-        else if (convert(store, objects[i], &values[i]) < 0)
-            return NULL;
-    }
-    return values;
 }
 
 const char *arguments_name(PyObject *text) {
@@ -86,25 +70,50 @@ static int convert_string_subclass(arguments *store, PyObject *object, tffi_valu
     if (!attribute && !(attribute = PyUnicode_InternFromString("_tag")))
         return -1;
     PyObject *tag = hold(store, PyObject_GetAttr(object, attribute));
-    unsigned kind = 0;
-    long long code = 0;
-    if (tag && PyTuple_Check(tag) && PyArg_ParseTuple(tag, "IL", &kind, &code) &&
-        kind >= TFFI_DTYPE && kind <= TFFI_MEMORY_FORMAT) {
-        *value = tffi_tagged(kind, code);
-        return 0;
+    if (tag && PyTuple_Check(tag) && PyTuple_GET_SIZE(tag) == 2) {
+        long kind = PyLong_AsLong(PyTuple_GET_ITEM(tag, 0));
+        *value = tffi_tagged((uint32_t)kind, PyLong_AsLongLong(PyTuple_GET_ITEM(tag, 1)));
+        if (kind >= TFFI_DTYPE && kind <= TFFI_MEMORY_FORMAT && !PyErr_Occurred())
+            return 0;
     }
     PyErr_Clear();
     return convert_string(store, object, value);
 }
 
-/* `tuple` is null if making it failed. */
-static int convert_items(arguments *store, uint32_t kind, PyObject *tuple, tffi_value *value) {
-    if (!tuple || Py_EnterRecursiveCall(" in an argument of an op"))
-        return -1;
-    Py_ssize_t count = PyTuple_GET_SIZE(tuple);
-    *value = tffi_span(kind, arguments_convert(store, &PyTuple_GET_ITEM(tuple, 0), count), count);
-    Py_LeaveRecursiveCall();
-    return value->items ? 0 : -1;
+/* ---- Containers ---- */
+
+static bool is_container(PyObject *object) {
+    return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS |
+                                                  Py_TPFLAGS_DICT_SUBCLASS);
+}
+
+/* The items at every level of a container, or some number past the limit. A few lists that hold
+ * one another many times can have more than memory does. */
+static int64_t count_items(PyObject *container, int depth) {
+    const bool is_dict = PyDict_Check(container);
+    const Py_ssize_t size = is_dict ? PyDict_GET_SIZE(container) : Py_SIZE(container);
+    int64_t total = size, inside = 0;
+    PyObject *item = NULL, *counted = NULL;
+    for (Py_ssize_t i = 0, position = 0; i < size && total <= MOST_ITEMS; i++) {
+        if (is_dict)
+            PyDict_Next(container, &position, NULL, &item);
+        else
+            item = PySequence_Fast_GET_ITEM(container, i);
+        if (!is_container(item))
+            continue;
+        if (item != counted)
+            inside = depth < MOST_LEVELS ? count_items(item, depth + 1) : MOST_ITEMS;
+        counted = item;
+        total += inside;
+    }
+    return total;
+}
+
+static int refuse_size(void) {
+    static const char message[] = "an argument is nested more than 64 deep, or has more than "
+                                  "268435456 items";
+    results_raise(TFFI_ERROR_LIMIT, message, sizeof message - 1);
+    return -1;
 }
 
 /* A tuple in which keys and values alternate. */
@@ -120,6 +129,37 @@ static PyObject *flatten_mapping(PyObject *mapping) {
     }
     Py_XDECREF(pairs);
     return flat;
+}
+
+/* A container's items as they are now, held until the call ends. */
+static PyObject *const *snapshot(arguments *store, PyObject *container, Py_ssize_t *count) {
+    if (PyList_Check(container) && Py_SIZE(container) <= ARGUMENTS_HELD - store->held_count) {
+        PyObject **items = store->held + store->held_count;
+        *count = PyList_GET_SIZE(container);
+        for (Py_ssize_t i = 0; i < *count; i++)
+            items[i] = Py_NewRef(PyList_GET_ITEM(container, i));
+        store->held_count += *count;
+        return items;
+    }
+    PyObject *tuple = container;
+    if (!PyTuple_Check(container))
+        tuple = hold(store, PyList_Check(container) ? PyList_AsTuple(container)
+                                                    : flatten_mapping(container));
+    *count = tuple ? PyTuple_GET_SIZE(tuple) : 0;
+    return tuple ? &PyTuple_GET_ITEM(tuple, 0) : NULL;
+}
+
+static int convert_container(arguments *store, PyObject *container, tffi_value *value) {
+    if (store->depth > MOST_LEVELS || (!store->depth && count_items(container, 0) > MOST_ITEMS))
+        return refuse_size();
+    Py_ssize_t count = 0;
+    PyObject *const *objects = snapshot(store, container, &count);
+    store->depth++;
+    const tffi_value *items = objects ? arguments_convert_all(store, objects, count) : NULL;
+    store->depth--;
+    *value = tffi_span(PyDict_Check(container) ? TFFI_DICT : TFFI_LIST, items, count);
+    value->flags = PyTuple_Check(container) ? TFFI_TUPLE : 0;
+    return items ? 0 : -1;
 }
 
 /* Bounds past 64 bits are clamped, as in Python's own slicing. */
@@ -138,44 +178,33 @@ static int convert_slice(arguments *store, const PySliceObject *slice, tffi_valu
     return 0;
 }
 
+/* ---- Any object ---- */
+
 /* Arrays, paths, functions and the like become one of the other kinds in Python. */
 static int convert_foreign(arguments *store, PyObject *object, tffi_value *value) {
     PyObject *adapted = hold(store, support_call("adapt", "(O)", object));
-    if (!adapted || Py_EnterRecursiveCall(" in an argument of an op"))
-        return -1;
-    int outcome = convert(store, adapted, value);
-    Py_LeaveRecursiveCall();
-    return outcome;
+    return adapted ? arguments_convert(store, adapted, value) : -1;
 }
 
-static int convert(arguments *store, PyObject *object, tffi_value *value) {
-    if (PyLong_Check(object) && !PyBool_Check(object))
-        return convert_int(object, value);
-    if (PyList_Check(object))
-        return convert_items(store, TFFI_LIST, hold(store, PyList_AsTuple(object)), value);
-    if (PyDict_Check(object))
-        return convert_items(store, TFFI_DICT, hold(store, flatten_mapping(object)), value);
+/* All but the commonest types, which are worth converting in line. */
+__attribute__((noinline)) static int convert_other(arguments *store, PyObject *object,
+                                                   tffi_value *value) {
+    if (is_container(object))
+        return convert_container(store, object, value);
+    if (PySlice_Check(object))
+        return convert_slice(store, (PySliceObject *)object, value);
     if (PyUnicode_CheckExact(object))
         return convert_string(store, object, value);
     if (PyUnicode_Check(object))
         return convert_string_subclass(store, object, value);
-    if (PySlice_Check(object))
-        return convert_slice(store, (PySliceObject *)object, value);
-    if (PyTuple_Check(object)) {
-        int outcome = convert_items(store, TFFI_LIST, object, value);
-        value->flags = TFFI_TUPLE;
-        return outcome;
-    }
-    if (PyBool_Check(object))
-        *value = tffi_bool(Py_IsTrue(object));
-    else if (Py_IsNone(object))
+    if (PyLong_Check(object))
+        return convert_int(object, value);
+    if (Py_IsNone(object))
         *value = tffi_none();
-    else if (PyFloat_Check(object))
-        *value = tffi_float(PyFloat_AS_DOUBLE(object));
-    else if (Py_IS_TYPE(object, tensor_type))
-        *value = tensor_value(object);
     else if (Py_Is(object, Py_Ellipsis))
         *value = tffi_tagged(TFFI_ELLIPSIS, 0);
+    else if (PyFloat_Check(object))
+        *value = tffi_float(PyFloat_AS_DOUBLE(object));
     else if (PyObject_TypeCheck(object, &object_type))
         *value = tffi_tagged(TFFI_OBJECT, (int64_t)handle_of(object));
     else if (PyBytes_Check(object))
@@ -187,4 +216,26 @@ static int convert(arguments *store, PyObject *object, tffi_value *value) {
     else
         return convert_foreign(store, object, value);
     return 0;
+}
+
+int arguments_convert(arguments *store, PyObject *object, tffi_value *value) {
+    if (tensor_check(object))
+        *value = tensor_value(object);
+    else if (PyLong_CheckExact(object))
+        return convert_int(object, value);
+    else if (PyFloat_CheckExact(object))
+        *value = tffi_float(PyFloat_AS_DOUBLE(object));
+    else if (PyBool_Check(object))
+        *value = tffi_bool(Py_IsTrue(object));
+    else
+        return convert_other(store, object, value);
+    return 0;
+}
+
+tffi_value *arguments_convert_all(arguments *store, PyObject *const *objects, Py_ssize_t count) {
+    tffi_value *values = allocate(store, count);
+    for (Py_ssize_t i = 0; values && i < count; i++)
+        if (arguments_convert(store, objects[i], &values[i]) < 0)
+            return NULL;
+    return values;
 }

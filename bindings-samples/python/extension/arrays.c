@@ -1,4 +1,4 @@
-/* Moves elements between tensors and Python: DLPack capsules, buffers and nested lists. */
+/* Shares memory between tensors and Python, through DLPack capsules and buffers. */
 #include "binding.h"
 
 /* ---- DLPack. Each table is indexed by whether the capsule is versioned. ---- */
@@ -8,6 +8,9 @@ static const char *const used_capsule_names[] = {"used_dltensor", "used_dltensor
 
 /* Where DLPack's ABI puts the deleter in DLManagedTensor and in DLManagedTensorVersioned. */
 static const size_t deleter_offsets[] = {56, 16};
+
+/* Where it puts the flags in the latter, and the flag for memory that only the consumer has. */
+enum { FLAGS_OFFSET = 24, IS_COPIED = 2 };
 
 static void delete_managed(void *managed, int versioned) {
     tffi_deleter deleter = NULL;
@@ -24,14 +27,16 @@ static void destroy_capsule(PyObject *capsule) {
 
 static PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *tensor = NULL;
-    int versioned = 0;
-    if (!PyArg_ParseTuple(args, "O!p", tensor_type, &tensor, &versioned))
+    int versioned = 0, copied = 0;
+    if (!PyArg_ParseTuple(args, "O!pp", tensor_type, &tensor, &versioned, &copied))
         return NULL;
     void *managed = NULL;
     tffi_value value = tensor_value(tensor), result;
     int32_t status = tffi_dlpack_export(&value, versioned, &managed, &result);
     if (status != TFFI_OK)
         return results_finish(status, &result, NULL);
+    if (versioned && copied)
+        *(uint64_t *)((char *)managed + FLAGS_OFFSET) |= IS_COPIED;
     PyObject *capsule = PyCapsule_New(managed, capsule_names[versioned], destroy_capsule);
     if (!capsule)
         delete_managed(managed, versioned);
@@ -61,9 +66,10 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_buffer bytes;
     int dtype = 0, element_size = 1;
-    if (!thread_current() || !PyArg_ParseTuple(args, "y*ii", &bytes, &dtype, &element_size))
+    thread_state *thread = thread_current();
+    if (!thread || !PyArg_ParseTuple(args, "y*ii", &bytes, &dtype, &element_size))
         return NULL;
-    tffi_context *cx = thread_current()->cx;
+    tffi_context *cx = thread->cx;
     const int64_t count = bytes.len / element_size;
     const tffi_array array = {
         .size = sizeof array, .data = bytes.buf, .shape = &count, .rank = 1, .dtype = dtype};
@@ -77,81 +83,9 @@ static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
     return results_finish(status, &result, NULL);
 }
 
-/* ---- Nested lists ---- */
-
-typedef struct element_reader {
-    const void *elements;
-    int64_t position;
-    int dtype;
-} element_reader;
-
-static PyObject *read_element(element_reader *reader) {
-    const double *reals = reader->elements;
-    int64_t i = reader->position++;
-    switch (reader->dtype) {
-    case TFFI_BOOLEAN:
-        return PyBool_FromLong(((const uint8_t *)reader->elements)[i]);
-    case TFFI_INT64:
-        return PyLong_FromLongLong(((const int64_t *)reader->elements)[i]);
-    case TFFI_UINT64:
-        return PyLong_FromUnsignedLongLong(((const uint64_t *)reader->elements)[i]);
-    case TFFI_FLOAT64:
-        return PyFloat_FromDouble(reals[i]);
-    default:
-        return PyComplex_FromDoubles(reals[2 * i], reals[2 * i + 1]);
-    }
-}
-
-static PyObject *read_list(element_reader *reader, PyObject *shape, Py_ssize_t depth) {
-    if (depth == PyTuple_GET_SIZE(shape))
-        return read_element(reader);
-    if (Py_EnterRecursiveCall(" in tolist()"))
-        return NULL;
-    PyObject *list = PyList_New(PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, depth)));
-    for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
-        PyObject *item = read_list(reader, shape, depth + 1);
-        if (item)
-            PyList_SET_ITEM(list, i, item);
-        else
-            Py_CLEAR(list);
-    }
-    Py_LeaveRecursiveCall();
-    return list;
-}
-
-/* `dtype` is the one of read_element's that holds every value of the tensor's own. */
-static PyObject *to_list(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *tensor = NULL;
-    int dtype = 0;
-    tffi_array array;
-    thread_state *thread = thread_current();
-    if (!thread || !PyArg_ParseTuple(args, "O!i", tensor_type, &tensor, &dtype) ||
-        tensor_describe(tensor, &array) < 0)
-        return NULL;
-    int64_t size = dtype == TFFI_BOOLEAN ? 1 : dtype == TFFI_COMPLEX128 ? 16 : 8;
-    if (__builtin_mul_overflow(size, array.element_count, &size))
-        return PyErr_NoMemory();
-    PyObject *shape = tensor_shape(&array), *list = NULL;
-    void *elements = shape ? PyMem_Malloc((size_t)size) : NULL;
-    if (elements) {
-        tffi_value value = tensor_value(tensor), result;
-        int32_t status = tffi_tensor_copy_out(thread->cx, &value, dtype, TFFI_ROW_MAJOR, elements,
-                                              size, &result);
-        PyObject *copied = results_finish(status, &result, NULL);
-        list = copied ? read_list(&(element_reader){elements, 0, dtype}, shape, 0) : NULL;
-        Py_XDECREF(copied);
-    } else {
-        PyErr_NoMemory();
-    }
-    PyMem_Free(elements);
-    Py_XDECREF(shape);
-    return list;
-}
-
 PyMethodDef array_functions[] = {
     METHOD("to_capsule", to_capsule, METH_VARARGS, "Shares a tensor as a DLPack capsule."),
     METHOD("from_capsule", from_capsule, METH_O, "Takes over a DLPack capsule."),
     METHOD("from_buffer", from_buffer, METH_VARARGS, "Shares a memoryview, or copies a const one."),
-    METHOD("to_list", to_list, METH_VARARGS, "Copies a tensor into nested lists."),
     {0},
 };

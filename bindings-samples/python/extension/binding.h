@@ -26,12 +26,14 @@ PyObject *support_call(const char *name, const char *format, ...);
 
 typedef struct thread_state {
     tffi_context *cx; /* the thread's own, or the child context of a callback in progress */
-    PyObject *raised; /* what a callback raised, until the call that ran it returns */
-    bool working;     /* in an op, without the GIL */
+    PyObject *raised; /* what a callback raised, until the call that ran it fails */
 } thread_state;
 
 int thread_setup(void);
 thread_state *thread_current(void);
+
+/* What a callback raised, or null, so that it comes back as itself with its traceback. */
+PyObject *thread_take_raised(void);
 
 /* Runs `work` with the GIL, from any thread, whether it holds the GIL or not. Does nothing once
  * the interpreter has gone. */
@@ -40,31 +42,40 @@ void thread_run_with_gil(void (*work)(void *), void *data);
 /* A tffi_deleter for a Python object. */
 void thread_drop_reference(void *object);
 
-extern PyMethodDef thread_functions[];
+/* ---- blocks.c ---- */
+
+extern PyTypeObject setting_type, scope_type;
+extern PyMethodDef block_functions[];
 
 /* ---- arguments.c ---- */
 
-enum { ARGUMENTS_VALUES = 32, ARGUMENTS_HELD = 8 };
+enum { ARGUMENTS_VALUES = 32, ARGUMENTS_HELD = 16 };
 
 /* The memory that one call's values point into. It lives on the stack, and only a call with many
  * arguments spills to the heap. Other threads run during an op, so it holds a snapshot of each
  * list: none of them can then free an item in use. */
 typedef struct arguments {
     Py_ssize_t value_count, held_count;
+    int depth;         /* of the container being converted */
     PyObject *spilled; /* a list of further objects to hold, or null */
     PyObject *held[ARGUMENTS_HELD];
     tffi_value values[ARGUMENTS_VALUES];
 } arguments;
 
 static inline void arguments_open(arguments *store) {
-    store->value_count = store->held_count = 0;
+    store->value_count = store->held_count = store->depth = 0;
     store->spilled = NULL;
 }
 
-void arguments_close(arguments *store);
+static inline void arguments_close(arguments *store) {
+    for (Py_ssize_t i = 0; i < store->held_count; i++)
+        Py_DECREF(store->held[i]);
+    Py_XDECREF(store->spilled);
+}
 
-/* Values that borrow from `objects` and `store`. */
-tffi_value *arguments_convert(arguments *store, PyObject *const *objects, Py_ssize_t count);
+/* These make values that borrow from their objects and from `store`. */
+int arguments_convert(arguments *store, PyObject *object, tffi_value *value);
+tffi_value *arguments_convert_all(arguments *store, PyObject *const *objects, Py_ssize_t count);
 
 /* A str as a C string that lasts as long as it does. */
 const char *arguments_name(PyObject *text);
@@ -77,12 +88,12 @@ typedef struct sources {
     Py_ssize_t count;
 } sources;
 
-/* Converts a value, moving its handles out. The caller still releases it. */
-PyObject *results_convert(tffi_value *value, const sources *from);
-
 /* Ends a call: converts its result or raises its error, acts on notices, and releases `result`.
  * `from` may be null. */
 PyObject *results_finish(int32_t status, tffi_value *result, const sources *from);
+
+/* Raises the error of this status and message. Always null. */
+PyObject *results_raise(int32_t status, const char *message, Py_ssize_t length);
 
 /* The one object for a dtype, device, layout or memory format. */
 PyObject *results_symbol(uint32_t kind, int64_t code);
@@ -92,10 +103,19 @@ PyObject *results_symbol(uint32_t kind, int64_t code);
 extern PyTypeObject op_type, method_type;
 extern PyMethodDef op_functions[];
 
-/* Calls an op as vectorcall would. `*op` keeps the look-up of `name`. `flags` go on the first
- * argument. */
-PyObject *op_call(const tffi_op **op, const char *name, uint32_t flags, PyObject *const *objects,
-                  Py_ssize_t count, PyObject *keywords);
+/* An op, and how it is called from one place. */
+typedef struct call_site {
+    const char *name;
+    const tffi_op *op;    /* null until the first call, which keeps importing the package quick */
+    uint32_t first_flags; /* TFFI_RECEIVER for a method */
+    uint32_t list_flags;  /* TFFI_TUPLE to give a tuple where the op gives a list */
+} call_site;
+
+/* Calls an op as vectorcall would. */
+PyObject *op_call(call_site *site, PyObject *const *objects, Py_ssize_t count, PyObject *keywords);
+
+/* Calls an op with values that have been converted, one for each of the sources. */
+PyObject *op_run(call_site *site, const tffi_value *values, const sources *from);
 
 /* ---- tensor.c and object.c ---- */
 
@@ -113,9 +133,12 @@ static inline tffi_value tensor_value(PyObject *tensor) {
 }
 
 extern PyTypeObject *tensor_type;
-extern PyType_Spec tensor_spec;
 extern PyTypeObject object_type;
-extern PyMethodDef object_functions[];
+
+static inline bool tensor_check(PyObject *object) { return Py_IS_TYPE(object, tensor_type); }
+
+/* Makes `tensor_type`. */
+int tensor_setup(void);
 
 /* These move the handle out of `value`, unless they fail. */
 PyObject *tensor_new(tffi_value *value);
@@ -124,8 +147,13 @@ PyObject *object_new(tffi_value *value);
 int tensor_describe(PyObject *tensor, tffi_array *array);
 PyObject *tensor_shape(const tffi_array *array);
 
-/* ---- arrays.c ---- */
+/* ---- operators.c, lists.c, arrays.c and callback.c ---- */
 
-extern PyMethodDef array_functions[];
+enum { OPERATOR_SLOTS = 32 };
+extern const PyType_Slot operator_slots[OPERATOR_SLOTS];
+
+PyObject *lists_from_tensor(PyObject *tensor, PyObject *no_arguments);
+
+extern PyMethodDef array_functions[], callback_functions[];
 
 #endif

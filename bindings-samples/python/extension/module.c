@@ -33,13 +33,16 @@ static PyMethodDef module_functions[] = {
 };
 
 static int add_members(PyObject *module) {
-    tensor_type = (PyTypeObject *)PyType_FromSpec(&tensor_spec);
-    return !tensor_type || PyModule_AddType(module, tensor_type) ||
-           PyModule_AddType(module, &object_type) || PyModule_AddType(module, &op_type) ||
-           PyModule_AddType(module, &method_type) || PyModule_AddFunctions(module, op_functions) ||
-           PyModule_AddFunctions(module, thread_functions) ||
-           PyModule_AddFunctions(module, object_functions) ||
-           PyModule_AddFunctions(module, array_functions);
+    PyTypeObject *types[] = {tensor_type,  &object_type,  &op_type,
+                             &method_type, &setting_type, &scope_type};
+    PyMethodDef *tables[] = {op_functions, block_functions, array_functions, callback_functions};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
+        if (PyModule_AddType(module, types[i]) < 0)
+            return -1;
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++)
+        if (PyModule_AddFunctions(module, tables[i]) < 0)
+            return -1;
+    return 0;
 }
 
 PyMODINIT_FUNC PyInit__C(void) {
@@ -56,7 +59,7 @@ PyMODINIT_FUNC PyInit__C(void) {
                             "%d: reinstall the package",
                             TFFI_ABI_VERSION, tffi_abi_version());
     PyObject *module = PyModule_Create(&definition);
-    if (module && (add_members(module) || thread_setup()))
+    if (module && (thread_setup() || tensor_setup() || add_members(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -6,15 +6,14 @@
 typedef struct op_object {
     PyObject ob_base;
     vectorcallfunc vectorcall;
-    const tffi_op *op; /* null until the first call, which keeps importing the package quick */
-    const char *text;  /* the UTF-8 of `name` */
-    PyObject *name;
-    uint32_t flags; /* TFFI_RECEIVER for a method */
+    call_site site;
+    PyObject *name;      /* owns the site's name */
+    PyObject *overloads; /* a dict of those asked for so far, or null */
 } op_object;
 
-static int find(const tffi_op **op, const char *name) {
+__attribute__((cold)) static int find(call_site *site) {
     tffi_value result;
-    int32_t status = tffi_op_find(name, op, &result);
+    int32_t status = tffi_op_find(site->name, &site->op, &result);
     if (status != TFFI_OK)
         results_finish(status, &result, NULL);
     return status == TFFI_OK ? 0 : -1;
@@ -27,13 +26,13 @@ static int name_values(tffi_value *values, PyObject *keywords) {
     return 0;
 }
 
-static PyObject *call_values(const tffi_op *op, const tffi_value *values, const sources *from) {
+PyObject *op_run(call_site *site, const tffi_value *values, const sources *from) {
     thread_state *thread = thread_current();
-    if (!thread)
+    if (!thread || (!site->op && find(site) < 0))
         return NULL;
     tffi_value result;
-    int32_t status = tffi_op_call(thread->cx, op, values, from->count, &result);
-    if (status == TFFI_OK && result.kind == TFFI_TENSOR && !result.flags && !thread->raised) {
+    int32_t status = tffi_op_call(thread->cx, site->op, values, from->count, &result);
+    if (result.kind == TFFI_TENSOR && !result.flags) {
         PyObject *tensor = tensor_new(&result);
         if (!tensor)
             tffi_release(&result);
@@ -42,56 +41,59 @@ static PyObject *call_values(const tffi_op *op, const tffi_value *values, const 
     if (status == TFFI_ERROR_MEMORY && result.flags & TFFI_RETRY) {
         tffi_release(&result);
         PyGC_Collect();
-        status = tffi_op_call(thread->cx, op, values, from->count, &result);
+        status = tffi_op_call(thread->cx, site->op, values, from->count, &result);
     }
+    if (result.kind == TFFI_LIST)
+        result.flags |= site->list_flags;
     return results_finish(status, &result, from);
 }
 
-PyObject *op_call(const tffi_op **op, const char *name, uint32_t flags, PyObject *const *objects,
-                  Py_ssize_t count, PyObject *keywords) {
-    if (!*op && find(op, name) < 0)
-        return NULL;
+/* One flat function, since the calls between its parts would cost as much as their work. */
+__attribute__((flatten)) PyObject *op_call(call_site *site, PyObject *const *objects,
+                                           Py_ssize_t count, PyObject *keywords) {
     const sources from = {objects, count + (keywords ? PyTuple_GET_SIZE(keywords) : 0)};
     arguments store;
     arguments_open(&store);
     PyObject *result = NULL;
-    tffi_value *values = arguments_convert(&store, objects, from.count);
+    tffi_value *values = arguments_convert_all(&store, objects, from.count);
     if (values && (!keywords || name_values(values + count, keywords) == 0)) {
-        if (count > 0)
-            values[0].flags |= flags;
-        result = call_values(*op, values, &from);
+        if (site->first_flags && count > 0)
+            values[0].flags |= site->first_flags;
+        result = op_run(site, values, &from);
     }
     arguments_close(&store);
     return result;
 }
 
-static PyObject *op_vectorcall(PyObject *callable, PyObject *const *objects, size_t count,
+static PyObject *op_vectorcall(PyObject *self, PyObject *const *objects, size_t count,
                                PyObject *keywords) {
-    op_object *self = (op_object *)callable;
-    return op_call(&self->op, self->text, self->flags, objects, PyVectorcall_NARGS(count),
-                   keywords);
+    return op_call(&((op_object *)self)->site, objects, PyVectorcall_NARGS(count), keywords);
 }
 
+/* Op(name, offered=False). An op that the package offers under PyTorch's spelling is known to
+ * exist, and gives tuples where its schema has a list, as PyTorch's functions do. */
 static PyObject *op_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    static char *parameters[] = {"name", "check", NULL};
+    static char *parameters[] = {"name", "offered", NULL};
     PyObject *name = NULL;
-    int check = 1;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "U|p", parameters, &name, &check))
+    int offered = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "U|p", parameters, &name, &offered))
         return NULL;
     op_object *self = (op_object *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
     self->vectorcall = op_vectorcall;
     self->name = Py_NewRef(name);
-    self->text = arguments_name(name);
-    self->flags = type == &method_type ? TFFI_RECEIVER : 0;
-    if (!self->text || (check && find(&self->op, self->text) < 0))
+    self->site = (call_site){.name = arguments_name(name),
+                             .first_flags = type == &method_type ? TFFI_RECEIVER : 0,
+                             .list_flags = offered ? TFFI_TUPLE : 0};
+    if (!self->site.name || (!offered && find(&self->site) < 0))
         Py_CLEAR(self);
     return (PyObject *)self;
 }
 
 static void op_dealloc(PyObject *self) {
     Py_DECREF(((op_object *)self)->name);
+    Py_XDECREF(((op_object *)self)->overloads);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -100,12 +102,21 @@ static PyObject *op_repr(PyObject *self) {
 }
 
 /* `add.Tensor` is one overload of `add`. */
-static PyObject *op_getattr(PyObject *self, PyObject *attribute) {
-    PyObject *found = PyObject_GenericGetAttr(self, attribute);
+static PyObject *op_getattr(PyObject *object, PyObject *attribute) {
+    op_object *self = (op_object *)object;
+    PyObject *found = self->overloads ? PyDict_GetItem(self->overloads, attribute) : NULL;
+    if (found)
+        return Py_NewRef(found);
+    found = PyObject_GenericGetAttr(object, attribute);
     if (found || !PyErr_ExceptionMatches(PyExc_AttributeError))
         return found;
     PyErr_Clear();
-    return support_call("find_overload", "(OO)", ((op_object *)self)->name, attribute);
+    if (!self->overloads && !(self->overloads = PyDict_New()))
+        return NULL;
+    found = support_call("find_overload", "(OO)", self->name, attribute);
+    if (found && PyDict_SetItem(self->overloads, attribute, found) < 0)
+        Py_CLEAR(found);
+    return found;
 }
 
 static PyObject *op_doc(PyObject *self, void *Py_UNUSED(closure)) {
@@ -113,13 +124,15 @@ static PyObject *op_doc(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *op_reduce(PyObject *self, PyObject *Py_UNUSED(args)) {
-    return Py_BuildValue("O(O)", Py_TYPE(self), ((op_object *)self)->name);
+    const op_object *op = (op_object *)self;
+    return Py_BuildValue("O(Oi)", Py_TYPE(self), op->name, op->site.list_flags != 0);
 }
 
 /* As with a built-in function, an op that is stored in a class doesn't bind. Having `__get__`
  * makes help() treat it as a routine. */
 static PyObject *op_get(PyObject *self, PyObject *receiver, PyObject *Py_UNUSED(type)) {
-    return receiver && ((op_object *)self)->flags ? PyMethod_New(self, receiver) : Py_NewRef(self);
+    return receiver && Py_IS_TYPE(self, &method_type) ? PyMethod_New(self, receiver)
+                                                      : Py_NewRef(self);
 }
 
 static PyMemberDef op_members[] = {
@@ -159,9 +172,8 @@ static PyObject *call_op(PyObject *Py_UNUSED(module), PyObject *const *objects, 
                          PyObject *keywords) {
     if (count < 1 || !PyUnicode_Check(objects[0]))
         return PyErr_Format(PyExc_TypeError, "call_op() takes an op's name first");
-    const char *name = arguments_name(objects[0]);
-    const tffi_op *op = NULL;
-    return name ? op_call(&op, name, 0, objects + 1, count - 1, keywords) : NULL;
+    call_site site = {.name = arguments_name(objects[0])};
+    return site.name ? op_call(&site, objects + 1, count - 1, keywords) : NULL;
 }
 
 PyMethodDef op_functions[] = {

@@ -3,6 +3,8 @@
 
 enum { RECORD_BUCKETS = 61 };
 
+static PyObject *convert(tffi_value *value, const sources *from);
+
 /* The named tuple class for one sequence of names. A result's names last as long as the process,
  * so their addresses identify them. */
 typedef struct record_class {
@@ -20,11 +22,11 @@ static bool record_class_fits(const record_class *known, const tffi_value *recor
 }
 
 static PyTypeObject *record_type_new(const tffi_value *record) {
-    PyObject *names = PyList_New(record->count);
+    PyObject *names = PyTuple_New(record->count);
     for (int64_t i = 0; names && i < record->count; i++) {
         PyObject *name = Py_BuildValue("s", record->items[i].name);
         if (name)
-            PyList_SET_ITEM(names, i, name);
+            PyTuple_SET_ITEM(names, i, name);
         else
             Py_CLEAR(names);
     }
@@ -66,7 +68,7 @@ static PyObject *sequence_new(const tffi_value *value) {
 static PyObject *convert_sequence(tffi_value *value, const sources *from) {
     PyObject *sequence = sequence_new(value);
     for (int64_t i = 0; sequence && i < value->count; i++) {
-        PyObject *item = results_convert(&value->items[i], from);
+        PyObject *item = convert(&value->items[i], from);
         if (item)
             PySequence_Fast_ITEMS(sequence)[i] = item;
         else
@@ -78,8 +80,8 @@ static PyObject *convert_sequence(tffi_value *value, const sources *from) {
 static PyObject *convert_dict(tffi_value *value, const sources *from) {
     PyObject *dict = PyDict_New();
     for (int64_t i = 0; dict && i < value->count; i += 2) {
-        PyObject *key = results_convert(&value->items[i], from);
-        PyObject *item = key ? results_convert(&value->items[i + 1], from) : NULL;
+        PyObject *key = convert(&value->items[i], from);
+        PyObject *item = key ? convert(&value->items[i + 1], from) : NULL;
         if (!item || PyDict_SetItem(dict, key, item) < 0)
             Py_CLEAR(dict);
         Py_XDECREF(key);
@@ -100,7 +102,7 @@ static PyObject *convert_slice(tffi_value *value, const sources *from) {
 static PyObject *convert_borrowed(const tffi_value *value, const sources *from) {
     for (Py_ssize_t i = 0; from && i < from->count; i++) {
         PyObject *object = from->objects[i];
-        if ((Py_IS_TYPE(object, tensor_type) || PyObject_TypeCheck(object, &object_type)) &&
+        if ((tensor_check(object) || PyObject_TypeCheck(object, &object_type)) &&
             handle_of(object) == value->handle)
             return Py_NewRef(object);
     }
@@ -132,7 +134,8 @@ PyObject *results_symbol(uint32_t kind, int64_t code) {
     return Py_XNewRef(symbol);
 }
 
-PyObject *results_convert(tffi_value *value, const sources *from) {
+/* Moves the handles out. The caller still releases the value. */
+static PyObject *convert(tffi_value *value, const sources *from) {
     switch (value->kind) {
     case TFFI_TENSOR:
         return value->flags & TFFI_BORROWED ? convert_borrowed(value, from) : tensor_new(value);
@@ -167,14 +170,17 @@ PyObject *results_convert(tffi_value *value, const sources *from) {
     }
 }
 
-/* What a callback raised comes back as itself, with its traceback. */
-static void raise_failure(int32_t status, const tffi_value *message, PyObject *raised) {
-    PyObject *error = raised ? Py_NewRef(raised)
-                             : support_call("error", "(sy#)", tffi_status_name(status),
-                                            message->text, (Py_ssize_t)message->count);
+/* Takes over the exception, which is null if making it failed. */
+static PyObject *raise_exception(PyObject *error) {
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
+    return NULL;
+}
+
+PyObject *results_raise(int32_t status, const char *message, Py_ssize_t length) {
+    return raise_exception(
+        support_call("error", "(sy#)", tffi_status_name(status), message, length));
 }
 
 /* Fails if a warning is raised as an exception. */
@@ -185,21 +191,17 @@ static int act_on_notices(uint32_t flags) {
     return done ? 0 : -1;
 }
 
-PyObject *results_finish(int32_t status, tffi_value *result, const sources *from) {
-    thread_state *thread = thread_current();
-    PyObject *object = NULL, *raised = NULL;
-    if (thread) {
-        raised = thread->raised;
-        thread->raised = NULL;
-    }
-    if (thread && !(result->flags & TFFI_NOTICES && act_on_notices(result->flags) < 0)) {
-        if (status == TFFI_OK)
-            object = results_convert(result, from);
-        else
-            raise_failure(status, result, raised);
-    }
-    Py_XDECREF(raised);
-    if (result->kind != TFFI_NONE)
-        tffi_release(result);
+__attribute__((noinline)) PyObject *results_finish(int32_t status, tffi_value *result,
+                                                   const sources *from) {
+    PyObject *object = NULL, *raised = status == TFFI_OK ? NULL : thread_take_raised();
+    if (result->flags & TFFI_NOTICES && act_on_notices(result->flags) < 0)
+        Py_XDECREF(raised);
+    else if (status == TFFI_OK)
+        object = convert(result, from);
+    else if (raised)
+        raise_exception(raised);
+    else
+        results_raise(status, result->text, result->count);
+    tffi_release(result);
     return object;
 }

@@ -1,6 +1,7 @@
 """Seeded properties of indexing, and of arrays on their way in and out."""
 
 import array
+import ctypes
 import random
 import weakref
 
@@ -90,16 +91,50 @@ def test_shared_memory_lives_as_long_as_its_last_user(max_version):
 def test_what_cannot_be_shared_is_refused_or_forced():
     tracked, conjugate = T.ones(1, requires_grad=True), T.tensor([1j]).conj()
     for tensor, expected in ((tracked, [1]), (conjugate, [-1j])):
-        with pytest.raises(T.Error):
+        with pytest.raises(BufferError, match="can't share"):
             tensor.numpy()
         assert tensor.numpy(force=True).tolist() == tensor.tolist() == expected
-    for refused in (np.array(["a"]), np.ma.array([1, 2], mask=[0, 1])):
+    for refused in (np.array(["a"]), np.ones(1, np.longdouble), np.ma.array([1, 2], mask=[0, 1])):
         with pytest.raises(TypeError):
             T.tensor(refused)
 
 
+def test_dlpacks_requests_are_met_or_refused():
+    a = T.zeros(2)
+    np.from_dlpack(a, copy=True)[0] = 1
+    np.from_dlpack(a, copy=False, device="cpu")[1] = 2
+    assert a.tolist() == [0, 2]
+    for tensor, device in (a, (2, 0)), (a.to("meta"), None), (a.to_sparse(), None):
+        with pytest.raises(BufferError):
+            tensor.__dlpack__(dl_device=device)
+
+
+@pytest.mark.parametrize(("copy", "flags"), [(None, 0), (True, 2)])
+def test_a_copied_capsule_says_so(copy, flags):
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    pointer_in = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))
+    for producer in np.zeros(2), T.zeros(2):
+        capsule = producer.__dlpack__(max_version=(1, 0), copy=copy)
+        words = (ctypes.c_uint64 * 4).from_address(pointer_in(capsule, b"dltensor_versioned"))
+        assert words[3] == flags
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_tolist_gives_the_values_of_any_kind_of_tensor():
+    a = T.tensor([[0.5, 0], [0, -2]])
+    kinds = (
+        a.bfloat16(),
+        a.to(T.float8_e5m2),
+        a.to_sparse(),
+        T.quantize_per_tensor(a, 0.5, 0, "qint8"),
+    )
+    assert [kind.tolist() for kind in kinds] == [[[0.5, 0], [0, -2]]] * len(kinds)
+
+
+@pytest.mark.filterwarnings("ignore:Creating a tensor from a list of numpy")
 def test_python_data_gets_pytorchs_dtypes():
-    for data in (True, 1, 1.5, 1j, [], [[1, 2.5]], (True, 2), np.float64(1), np.int16(1)):
+    from_numpy = np.float64(1), np.int16(1), [np.float64(0.1)], [np.eye(2, dtype="int8")] * 2
+    for data in (True, 1, 1.5, 1j, [], [[1, 2.5]], (True, 2), *from_numpy):
         ours, theirs = T.tensor(data), torch.tensor(data)
         assert (f"torch.{ours.dtype}", ours.tolist()) == (str(theirs.dtype), theirs.tolist())
 

@@ -1,9 +1,14 @@
 """Ops as functions, methods and operators; their arguments, results, errors and help."""
 
+import collections
+import contextlib
 import copy
+import functools
+import itertools
 import operator
 import pickle
 import pydoc
+import sys
 import warnings
 import weakref
 
@@ -15,7 +20,7 @@ import torchffi as T
 
 def same(ours, theirs):
     assert isinstance(ours, T.Tensor)
-    torch.testing.assert_close(torch.from_dlpack(ours), theirs)
+    torch.testing.assert_close(torch.from_dlpack(ours), theirs, rtol=0, atol=0)
 
 
 def test_an_op_is_a_function_a_method_and_a_name():
@@ -68,6 +73,14 @@ def test_operators_match_pytorch(name):
             same(changed, in_place(theirs, number))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "complex64"])
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv"])
+def test_a_number_on_the_left_gives_pytorchs_bits(name, dtype):
+    function, theirs = getattr(operator, name), (torch.arange(1, 99) / 7).to(getattr(torch, dtype))
+    for number in 2.1, np.float64(2.1):
+        same(function(number, T.tensor(theirs)), function(float(number), theirs))
+
+
 def test_unary_and_matrix_operators():
     a = T.tensor([[1, -2], [3, 4]])
     assert (-a).tolist() == [[-1, 2], [-3, -4]]
@@ -101,6 +114,9 @@ def test_a_tensor_follows_pythons_protocols():
     for refused in (len, iter, operator.index):
         with pytest.raises(TypeError):
             refused(T.tensor(1.5))
+    with pytest.raises(TypeError, match="one element"):
+        operator.index(a)
+    assert repr(operator.index(T.tensor([True]))) == "1"
 
 
 def test_a_tensor_describes_itself():
@@ -113,6 +129,21 @@ def test_a_tensor_describes_itself():
     assert T.ones(1, dtype=a.dtype, device=a.device, layout=a.layout).dtype is T.float64
     assert T.ones(1, 2, 3, 4).contiguous(memory_format=T.channels_last).stride()[1] == 1
     assert T.result_type(a, 1j) is T.complex128
+    assert T.is_tensor(a) and (a.ndimension(), a.nelement()) == (2, 6)
+
+
+def test_pythons_number_types_are_dtypes():
+    for kind in bool, int, float, complex:
+        assert f"torch.{T.zeros(1, dtype=kind).dtype}" == str(torch.zeros(1, dtype=kind).dtype)
+
+
+def test_functions_give_tuples_and_ops_give_lists_as_in_pytorch():
+    def sequences(library):
+        a = library.ones(2, 3)
+        assert a.size() == a.shape == (2, 3) and a.stride() == (3, 1)
+        return a.split(1), library.unbind(a), library.ops.aten.split(a, 1)
+
+    assert [*map(type, sequences(T))] == [*map(type, sequences(torch))]
 
 
 def test_tensors_pickle_and_copy():
@@ -123,6 +154,8 @@ def test_tensors_pickle_and_copy():
     assert (shallow.tolist(), deep.tolist(), unpickled.tolist()) == ([0, 0], [1, 2], [1, 2])
     assert deep.grad.tolist() == [2, 4] and unpickled.requires_grad
     assert pickle.loads(pickle.dumps(a.dtype)) is T.float32
+    assert copy.deepcopy(T.device("cuda", 1)) is T.device("cuda:1")
+    assert pickle.loads(pickle.dumps(T.eye(2).max(1))).indices.tolist() == [0, 1]
 
 
 def test_several_results_have_names():
@@ -146,14 +179,39 @@ def test_long_and_unusual_arguments():
     assert T.cat(many).tolist() == T.cat(iter(many)).tolist() == list(range(1000))
     assert T.tensor([[i] for i in range(100)]).sum().item() == 4950
     assert T.zeros(range(1, 3)).shape == T.zeros(np.int8(1), np.int64(2)).shape == (1, 2)
+    assert T.tensor(collections.deque([1, 2])).tolist() == [1, 2]
     assert T.full([1], 2**64 - 1, dtype=T.uint64).tolist() == [2**64 - 1]
 
 
+@pytest.mark.parametrize("length", [3, 100])
+def test_a_list_that_changes_during_a_call_is_read_as_it_was(length):
+    class Meddler:
+        def __dlpack__(self, **options):
+            parts.clear()
+            return np.ones(1, "float32").__dlpack__(**options)
+
+    parts = [Meddler(), *(T.ones(1) for _ in range(length - 1))]
+    assert T.cat(parts).tolist() == [1] * length
+
+
+def test_no_call_keeps_or_loses_a_reference():
+    a, number, text = T.ones(2), 10**10, "".join(["no", "ne"])
+    watched = a, number, text, T.int8, T.Tensor, NotImplemented
+    tails = [], [{1}], [2**64], [slice(text)], ["\ud800"]  # all but the first can't be converted
+    items = [a, number, text, T.int8, {text: (a, number)}]
+    calls = [T.cat, a.__getitem__, a.__rtruediv__, functools.partial(a.__setitem__, 0)]
+
+    def counts():
+        for call, tail, repeats in itertools.product(calls, tails, [1, 50]):
+            with contextlib.suppress(T.Error, TypeError, OverflowError, UnicodeError):
+                call(items * repeats + tail)
+        a.add_(number), number / a, a.to(T.int8).max(0), a.__add__(text)
+        return [sys.getrefcount(each) for each in watched]
+
+    assert counts() == counts()
+
+
 def test_unusable_arguments_are_refused():
-    loop = []
-    loop.append(loop)
-    with pytest.raises(RecursionError):
-        T.tensor(loop)
     with pytest.raises(OverflowError, match="64 bits"):
         T.ones(1) + 2**64
     with pytest.raises(TypeError, match="'set'"):

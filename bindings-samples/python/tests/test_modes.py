@@ -35,6 +35,18 @@ def test_set_grad_enabled_is_a_function_a_block_and_a_decorator():
     assert records() and not decorated() and records()
 
 
+def test_a_decorator_needs_no_parentheses():
+    assert not T.no_grad(records)() and not T.inference_mode(records)()
+    assert T.no_grad(T.enable_grad(records))()
+
+
+def test_a_block_ends_only_on_its_own_thread():
+    for block in T.no_grad(), T.scope():
+        with block, ThreadPoolExecutor() as pool, pytest.raises(RuntimeError, match="thread"):
+            pool.submit(block.__exit__).result()
+    assert records()
+
+
 def test_a_decorated_generator_keeps_its_mode_to_itself():
     @T.no_grad()
     def steps():

@@ -12,13 +12,13 @@ import pytest
 PACKAGE = Path(__file__).parents[1]
 
 
-def test_the_package_imports_neither_torch_nor_numpy(run_python):
+def test_the_package_imports_nothing_slow(run_python):
     code = """
         import sys, torchffi as T
         T.load_plugin("torchvision")
         boxes = T.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2.1], [5, 5, 6, 6]])
         kept = T.ops.torchvision.nms(boxes, T.tensor([0.1, 0.9, 0.5]), 0.5)
-        print(kept.tolist(), {"torch", "numpy"} & set(sys.modules))
+        print(kept.tolist(), {"torch", "numpy", "typing"} & set(sys.modules))
     """
     assert run_python(code) == "[1, 2] set()\n"
 
@@ -115,15 +115,22 @@ def test_exit_is_clean_with_live_tensors_hooks_and_working_threads(run_python):
     assert run_python(code) == "90000.0\n"
 
 
-def test_a_forked_child_computes_and_exits(run_python):
+def test_a_child_forked_beside_a_working_thread_computes_and_exits(run_python):
     code = """
-        import os, sys, torchffi as T
+        import os, sys, threading, torchffi as T
         T.set_num_threads(2)
-        a = T.ones(2**22)
+        a, working, done = T.ones(2**22), threading.Event(), threading.Event()
+        def work():
+            while not done.is_set():
+                a.sum()
+                working.set()
         a.sum()
+        threading.Thread(target=work).start()
+        working.wait()
         if os.fork() == 0:
             print(a.sum().item())
             sys.exit()
+        done.set()
         print(os.wait()[1], a.sum().item())
     """
     assert run_python(code) == f"{2.0**22}\n0 {2.0**22}\n"
@@ -150,6 +157,57 @@ def test_ctrl_c_in_a_loop_or_a_callback_leaves_python_usable(run_python):
         print(x.grad.max().item())
     """
     assert run_python(code) == "interrupted\ninterrupted\n2.0\n"
+
+
+def test_ctrl_c_never_leaves_a_mode_or_scope_open(run_python):
+    code = """
+        import signal, torchffi as T
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for attempt in range(300):
+            with T.scope():
+                a = T.ones(1)
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 1e-4 + attempt * 1e-7)
+                    while True:
+                        with T.no_grad(), T.index_base(1), T.scope():
+                            a.dim()
+                except KeyboardInterrupt:
+                    assert T.is_grad_enabled() and a.argmax().item() == 0
+        print(T.call_op("torchffi::live_handles"))
+    """
+    assert run_python(code) == "0\n"
+
+
+def test_an_argument_past_a_limit_is_refused_before_it_takes_memory(run_python):
+    code = """
+        import collections, resource, torchffi as T
+        loop, foreign_loop, doubled, mapping = [], collections.deque(), [0], {}
+        loop += loop, loop
+        foreign_loop.append(foreign_loop)
+        for _ in range(50):
+            doubled, mapping = [doubled, doubled], {0: mapping, 1: mapping}
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 2**27,) * 2)
+        for data in loop, foreign_loop, doubled, mapping, [[0] * 2**15] * 2**15:
+            try:
+                T.tensor(data)
+            except T.Error as error:
+                print(error.kind)
+    """
+    assert run_python(code) == "limit\n" * 5
+
+
+def test_ops_work_while_the_interpreter_shuts_down(run_python):
+    code = """
+        import atexit, os, torchffi as T
+        class Late:
+            def __del__(self, write=os.write, a=T.frombuffer(bytearray(2), dtype="uint8")):
+                write(1, b"%d" % (a + 2).sum().item())
+        late = Late()
+        atexit.register(lambda: os.write(1, b"%d" % T.ones(3).sum().item()))
+    """
+    assert run_python(code) == "34"
 
 
 def test_the_manuals_examples_print_what_it_says(run_python):

@@ -1,6 +1,7 @@
 """Autograd, optimizers, files, TorchScript, the parameter store and plugins, in Python's idiom."""
 
 import io
+import os
 import threading
 import traceback
 import weakref
@@ -116,6 +117,13 @@ def test_checkpoints_pass_to_and_from_pytorch(tmp_path):
     torch.save(plain | {"weight": torch.ones(2), "dtype": torch.int8}, path)
     ours = T.load(path)
     assert ours.pop("weight").tolist() == [1, 1] and ours == plain | {"dtype": T.int8}
+
+
+def test_a_path_need_not_be_utf_8(tmp_path):
+    path = os.fsdecode(os.fsencode(tmp_path) + b"/\xe9t\xe9 1.safetensors")
+    T.save({"weight": T.ones(1)}, path)
+    assert os.listdir(os.fsencode(tmp_path)) == [b"\xe9t\xe9 1.safetensors"]
+    assert T.load(path)["weight"].tolist() == [1]
 
 
 def test_weights_pass_through_file_objects():

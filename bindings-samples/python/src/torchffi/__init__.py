@@ -4,13 +4,12 @@ The op functions, tensor methods and dtypes come from the runtime when the packa
 They shadow built-ins such as `sum` and `float` here, so the package's logic lives elsewhere.
 """
 
-from typing import TYPE_CHECKING, Any
-
-from . import _runtime, _tensor, _types, aoti, autograd, jit, nn, optim, params
+from . import _runtime, _types, aoti, autograd, jit, nn, optim, params
 from ._arrays import as_tensor, from_dlpack, from_numpy, frombuffer, tensor
-from ._C import Object, Op, Tensor, call_op
+from ._C import Object, Op, Tensor, call_op, scope
 from ._errors import Error, LinAlgError, OutOfMemoryError
 from ._files import load, save
+from ._hints import TYPE_CHECKING, Any
 from ._modes import (
     autocast,
     boxed_calls,
@@ -20,16 +19,15 @@ from ._modes import (
     is_grad_enabled,
     is_inference_mode_enabled,
     no_grad,
-    scope,
     set_grad_enabled,
 )
 from ._random import Generator
 from ._runtime import cuda, fft, linalg, load_plugin, op, ops, special
+from ._tensor import is_tensor
 from ._types import device, dtype, layout, memory_format
 
 _runtime.start()
-_tensor.add_methods()
-globals().update(_runtime.functions() | _types.constants() | globals())
+globals().update(_runtime.offer_aten() | _types.constants() | globals())
 
 # A module with a real __getattr__ makes the interpreter look every attribute up the slow way.
 if TYPE_CHECKING:
@@ -63,6 +61,7 @@ __all__ = [
     "inference_mode",
     "is_grad_enabled",
     "is_inference_mode_enabled",
+    "is_tensor",
     "jit",
     "layout",
     "linalg",

@@ -1,28 +1,28 @@
 """Makes tensors from Python's data: nested lists, buffers, and any array that speaks DLPack."""
 
 import sys
-from typing import Any
 
 from . import _C
-from ._C import Tensor, call_op
-from ._types import dtype_record
+from ._C import Op, Tensor
+from ._hints import Any
+from ._types import find_dtype
 
 DLPACK_VERSION = (1, 0)
 
+_tensor = Op("torchffi::tensor", offered=True)
 
-def _exportable(array: Any) -> Any:
-    """A tensor has no swapped bytes, unaligned data, or steps backward or by part of an element."""
-    if "numpy" not in sys.modules or not isinstance(array, sys.modules["numpy"].ndarray):
-        return array
-    if hasattr(array, "mask"):
-        raise TypeError("a tensor has no mask: pass the masked array's filled() or data")
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"a tensor can't hold NumPy's {array.dtype}")
-    whole_steps = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
-    aligned = array.ctypes.data % array.itemsize == 0
-    if array.dtype.isnative and whole_steps and aligned:
-        return array
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+def is_numpy(value: object, kind: str) -> bool:
+    """Whether a value is of one of NumPy's classes. Nothing is, until NumPy has been imported."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, getattr(numpy, kind))
+
+
+def _export(array: Any) -> object:
+    try:
+        return array.__dlpack__(max_version=DLPACK_VERSION)
+    except TypeError:  # the protocol's way to meet a producer from before DLPack 1.0
+        return array.__dlpack__()
 
 
 def from_dlpack(array: Any) -> Tensor:
@@ -32,28 +32,37 @@ def from_dlpack(array: Any) -> Tensor:
     """
     if not hasattr(array, "__dlpack__"):
         return _C.from_capsule(array)
-    array = _exportable(array)
+    if hasattr(array, "mask") and is_numpy(array, "ndarray"):
+        raise TypeError("a tensor has no mask: pass the masked array's filled() or data")
     try:
-        capsule = array.__dlpack__(max_version=DLPACK_VERSION)
-    except TypeError:  # the protocol's way to meet a producer from before DLPack 1.0
-        capsule = array.__dlpack__()
-    return _C.from_capsule(capsule)
+        return _C.from_capsule(_export(array))
+    except BufferError:  # DLPack can't describe swapped bytes, or a step of part of an element
+        if not is_numpy(array, "ndarray"):
+            raise
+    if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
+        raise TypeError(f"a tensor can't hold NumPy's {array.dtype}")
+    return _C.from_capsule(_export(array.astype(array.dtype.newbyteorder("="), order="C")))
 
 
 from_numpy = from_dlpack
+
+
+def _first_item(data: Any, levels: int = 64) -> Any:
+    is_nested = levels and isinstance(data, (list, tuple)) and data
+    return _first_item(data[0], levels - 1) if is_nested else data
 
 
 def tensor(
     data: Any, dtype: str | None = None, *, device: str | None = None, requires_grad: bool = False
 ) -> Tensor:
     """A new tensor with a copy of a number, nested lists, an array or a tensor."""
-    if hasattr(data, "__array_interface__") and not hasattr(data, "__dlpack__"):
-        import numpy  # a NumPy scalar keeps its dtype
+    if hasattr(data, "__dlpack__"):
+        data = data if isinstance(data, Tensor) else from_dlpack(data)
+    elif hasattr(_first_item(data), "__array_interface__"):
+        import numpy  # its numbers and arrays keep their dtype, alone or in lists
 
-        data = numpy.array(data)
-    made: Tensor = call_op(
-        "torchffi::tensor", data, dtype=dtype, device=device, requires_grad=requires_grad
-    )
+        data = from_dlpack(numpy.array(data))
+    made: Tensor = _tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
     return made
 
 
@@ -70,10 +79,10 @@ def as_tensor(data: Any, dtype: str | None = None, device: str | None = None) ->
 
 def frombuffer(buffer: Any, *, dtype: str, count: int = -1, offset: int = 0) -> Tensor:
     """A 1-d tensor on a buffer's bytes from `offset` on. A read-only buffer is copied."""
-    record = dtype_record(dtype)
+    dtype = find_dtype(dtype)
     whole = memoryview(buffer).cast("B")
-    size = len(whole) - offset if count < 0 else count * record.size
-    if not 0 <= offset <= offset + size <= len(whole) or size % record.size:
+    size = len(whole) - offset if count < 0 else count * dtype.itemsize
+    if not 0 <= offset <= offset + size <= len(whole) or size % dtype.itemsize:
         wanted = "whole" if count < 0 else count
         raise ValueError(f"{len(whole)} bytes don't hold {wanted} {dtype} elements at {offset}")
-    return _C.from_buffer(whole[offset : offset + size], record.code, record.size)
+    return _C.from_buffer(whole[offset : offset + size], dtype.code, dtype.itemsize)

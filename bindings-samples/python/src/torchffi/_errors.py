@@ -51,6 +51,12 @@ class FileError(Error, OSError):
 _CLASSES = {cls.kind: cls for cls in Error.__subclasses__()}
 
 
+class ExportError(Error, BufferError):
+    """A tensor can't be shared. DLPack's consumers expect a BufferError, whatever the cause."""
+
+    kind = "value"
+
+
 def error(kind: str, message: bytes) -> Error:
     made = _CLASSES.get(kind, Error)(message.decode(errors="replace"))
     made.kind = kind

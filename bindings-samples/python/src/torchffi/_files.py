@@ -1,12 +1,12 @@
 """Weight files: safetensors, and what `torch.save` writes."""
 
 import os
-from typing import IO, Any
 
 from ._C import call_op
+from ._hints import Any, BinaryIO
 
 Path = str | os.PathLike[str]
-Source = Path | bytes | IO[bytes]
+Source = Path | bytes | BinaryIO
 
 
 def read(source: Source) -> Path | bytes:
@@ -31,7 +31,7 @@ def load(
     return call_op("io::load", read(source), device=map_location, mmap=mmap, verify=verify)
 
 
-def save(value: object, destination: Path | IO[bytes], **options: Any) -> None:
+def save(value: object, destination: Path | BinaryIO, **options: Any) -> None:
     """Writes safetensors if the name ends so, or else a file that `torch.load` opens.
 
     The options are `format` and `metadata`.

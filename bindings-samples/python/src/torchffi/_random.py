@@ -1,8 +1,7 @@
 """Random number generators."""
 
-from typing import Self
-
 from ._C import Object, Tensor, call_op
+from ._hints import Self
 
 
 class Generator(Object):
@@ -17,7 +16,8 @@ class Generator(Object):
         return self
 
     def manual_seed(self, seed: int) -> Self:
-        return self.set_state(call_op("torchffi::generator", seed, self.device).get_state())
+        call_op("torchffi::manual_seed", seed, self)
+        return self
 
     def get_state(self) -> Tensor:
         state: Tensor = call_op("torchffi::get_rng_state", self)

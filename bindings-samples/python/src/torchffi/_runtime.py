@@ -2,10 +2,10 @@
 
 import importlib.util
 import os
-from typing import Any
 
 from . import _C
 from ._C import Method, Op, Tensor, call_op
+from ._hints import Any
 
 # The runtime's own ops that PyTorch has at its top level.
 _TOP_LEVEL = ("manual_seed", "get_rng_state", "set_rng_state", "get_num_threads", "set_num_threads")
@@ -27,21 +27,23 @@ def start() -> None:
     _C.start(_own_libtorch())
 
 
-def functions() -> dict[str, Op]:
-    """The ops that are functions of the package, by name."""
-    found = {name: Op(f"torchffi::{name}", False) for name in _TOP_LEVEL}
-    for name, is_function, _ in call_op("torchffi::names"):
-        if is_function and not name.startswith("__"):
-            found[name] = Op(name, False)
-    return found
-
-
-def add_op_methods(namespace: str) -> None:
-    """Gives Tensor the methods of a namespace that it doesn't have yet."""
+def _offer(namespace: str) -> dict[str, Op]:
+    """Gives Tensor the methods of a namespace that it lacks, and returns the functions by name."""
     prefix = "" if namespace == "aten" else f"{namespace}::"
-    for name, _, is_method in call_op("torchffi::names", namespace):
-        if is_method and not name.startswith("__") and name not in vars(Tensor):
-            setattr(Tensor, name, Method(prefix + name, False))
+    functions, members = {}, vars(Tensor)
+    for name, is_function, is_method in call_op("torchffi::names", namespace):
+        if name.startswith("__"):
+            continue
+        if is_function:
+            functions[name] = Op(prefix + name, True)
+        if is_method and name not in members:
+            setattr(Tensor, name, Method(prefix + name, True))
+    return functions
+
+
+def offer_aten() -> dict[str, Op]:
+    """Gives Tensor its methods, and returns the package's functions by name."""
+    return {name: Op(f"torchffi::{name}", True) for name in _TOP_LEVEL} | _offer("aten")
 
 
 def op(name: str) -> Op:
@@ -53,7 +55,7 @@ def load_plugin(name: str | os.PathLike[str]) -> None:
     """Loads a plugin by name, or a plugin or libtorch extension by its path."""
     call_op("torchffi::load_plugin", name if isinstance(name, str) else os.path.abspath(name))
     for namespace in dir(ops):
-        add_op_methods(namespace)
+        _offer(namespace)
 
 
 class Namespace:

@@ -2,53 +2,66 @@
 
 import gc
 import os
-import sys
 import warnings
 from collections import namedtuple
-from collections.abc import Iterator, Mapping, ValuesView
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 
-from ._arrays import from_dlpack
+from ._arrays import from_dlpack, is_numpy
 from ._C import Object, Op, call_op, wrap_function
 from ._errors import error
+from ._hints import Any
 from ._runtime import help_text
-from ._types import symbol
+from ._types import find_dtype, symbol
 
 __all__ = ["error", "help_text", "symbol"]
 
+_NUMBERS: dict[str, Any] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
-def _is_numpy_scalar(value: object) -> bool:
-    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].generic)
+
+def operand(value: Any) -> object:
+    """A NumPy number as Python's, an array as a tensor, and anything else as NotImplemented."""
+    if is_numpy(value, "generic") and value.dtype.kind in _NUMBERS:
+        return _NUMBERS[value.dtype.kind](value)
+    return from_dlpack(value) if hasattr(type(value), "__dlpack__") else NotImplemented
 
 
 def adapt(value: Any) -> object:
     """Turns an argument into one of the types that the extension module converts."""
-    if _is_numpy_scalar(value) and value.dtype.kind in "biufc":
-        return {"f": float, "c": complex}.get(value.dtype.kind, lambda x: x)(value.item())
-    if hasattr(type(value), "__dlpack__"):
-        return from_dlpack(value)
+    if (numeric := operand(value)) is not NotImplemented:
+        return numeric
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, range | Iterator | ValuesView):
+    if isinstance(value, Sequence | Iterator | ValuesView):
         return list(value)
+    if isinstance(value, type) and value in _DTYPES:
+        return find_dtype(_DTYPES[value])
     if callable(value):
         return wrap_function(value)
     raise TypeError(f"an op can't take an argument of type {type(value).__name__!r}")
 
 
-def operate(name: str, *operands: object) -> Any:
-    """An operator with an operand that is neither a tensor nor one of Python's numbers."""
-    if all(_is_numpy_scalar(x) or hasattr(type(x), "__dlpack__") for x in operands):
-        return call_op(name, *operands)
-    return NotImplemented
+_record_classes: dict[tuple[str | None, ...], Any] = {}
 
 
-def record_class(names: list[str | None]) -> type:
-    return namedtuple("Result", [name or "" for name in names], rename=True, module="torchffi")
+def _named_tuple(fields: list[str]) -> Any:
+    return namedtuple("Result", fields, rename=True, module="torchffi")
+
+
+def record_class(names: tuple[str | None, ...]) -> Any:
+    """The named tuple for results of these names. Pickle finds it again by them."""
+    if names not in _record_classes:
+        made = _record_classes[names] = _named_tuple([name or "" for name in names])
+        made.__reduce__ = lambda self: (_record, (names, tuple(self)))
+    return _record_classes[names]
+
+
+def _record(names: tuple[str | None, ...], items: tuple[object, ...]) -> object:
+    return record_class(names)(*items)
 
 
 def object_class(label: str) -> type[Object]:

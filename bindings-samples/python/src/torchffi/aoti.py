@@ -1,9 +1,8 @@
 """AOTInductor's `.pt2` packages. A package is a program: load only those that you trust."""
 
-from typing import Any
-
 from ._C import Object, Tensor, call_op
 from ._files import Path
+from ._hints import Any
 
 
 class CompiledModel(Object):

@@ -1,9 +1,9 @@
 """Gradients, hooks and custom functions."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ._C import Object, Tensor, call_op
+from ._hints import TYPE_CHECKING, Any, Self, TypeAlias
 
 Tensors: TypeAlias = Tensor | Sequence[Tensor]
 Gradients: TypeAlias = Tensor | Sequence[Tensor | None] | None

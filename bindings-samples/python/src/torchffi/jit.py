@@ -1,12 +1,10 @@
 """TorchScript. A script is a program: load only those that you trust."""
 
-import functools
-from typing import IO, Any, Self
-
 from . import _types
 from ._C import Object, Tensor, call_op
 from ._errors import Error
 from ._files import Path, Source, read
+from ._hints import Any, BinaryIO, Self
 
 
 class ScriptModule(Object):
@@ -22,7 +20,7 @@ class ScriptModule(Object):
 
     def __getattr__(self, name: str) -> Any:
         if name in call_op("jit::methods", self):
-            return functools.partial(self._call, name)
+            return lambda *args, **kwargs: self._call(name, *args, **kwargs)
         try:
             return call_op("jit::attribute", self, name)
         except Error as error:
@@ -56,7 +54,7 @@ class ScriptModule(Object):
     def state_dict(self) -> dict[str, Tensor]:
         return {name: t.detach() for name, t in self.named_parameters() + self.named_buffers()}
 
-    def save(self, destination: Path | IO[bytes]) -> None:
+    def save(self, destination: Path | BinaryIO) -> None:
         save(self, destination)
 
 
@@ -65,7 +63,7 @@ def load(source: Source, map_location: str | None = None) -> ScriptModule:
     return module
 
 
-def save(module: ScriptModule, destination: Path | IO[bytes]) -> None:
+def save(module: ScriptModule, destination: Path | BinaryIO) -> None:
     if hasattr(destination, "write"):
         destination.write(call_op("jit::save_bytes", module))
     else:

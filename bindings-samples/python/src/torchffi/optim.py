@@ -1,9 +1,9 @@
 """Optimizers, with PyTorch's options and defaults: `help(torchffi.ops.optim.adam)` lists them."""
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any, ClassVar, Self
 
 from ._C import Object, call_op, get_setting
+from ._hints import Any, Self
 from ._modes import INDEX_BASE, enable_grad
 
 
@@ -11,13 +11,16 @@ class Optimizer(Object):
     """Takes tensors, a dict of tensors, a `params.Store` or a list of groups, then its options."""
 
     _label = "Optimizer"
-    _op: ClassVar[str]
+    _op: str
 
     def __new__(cls, params: Any, *options: Any, **named_options: Any) -> Self:
         return super().__new__(cls, call_op(cls._op, params, *options, **named_options))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = enable_grad()(closure)() if closure else None
+        loss = None
+        if closure:
+            with enable_grad():
+                loss = closure()
         call_op("optim::step", self)
         return loss
 

@@ -1,13 +1,13 @@
 """The parameter store, which lets one module run on weights from a file, a function or nothing."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
 
 from ._C import Object, Op, Tensor, call_op
 from ._files import Path
+from ._hints import Any, Self
 
-loader = Op("params::loader", False)
-fresh = Op("params::fresh", False)
+loader = Op("params::loader", offered=True)
+fresh = Op("params::fresh", offered=True)
 
 
 class Store(Object):

@@ -3,9 +3,8 @@
 The others, such as `embedding` and `batch_norm`, are at the top level with their schema's order.
 """
 
-from typing import TYPE_CHECKING
-
 from .._C import Op
+from .._hints import TYPE_CHECKING
 
 _NAMES = """
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d
@@ -18,7 +17,7 @@ _NAMES = """
     threshold
 """
 
-globals().update({name: Op(name, False) for name in _NAMES.split()})
+globals().update({name: Op(name, offered=True) for name in _NAMES.split()})
 
 if TYPE_CHECKING:
 

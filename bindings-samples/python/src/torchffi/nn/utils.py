@@ -2,5 +2,5 @@
 
 from .._C import Op
 
-clip_grad_norm_ = Op("optim::clip_grad_norm_", False)
-clip_grad_value_ = Op("optim::clip_grad_value_", False)
+clip_grad_norm_ = Op("optim::clip_grad_norm_", offered=True)
+clip_grad_value_ = Op("optim::clip_grad_value_", offered=True)
