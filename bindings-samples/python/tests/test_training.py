@@ -54,10 +54,22 @@ class Power(T.autograd.Function):
         return gradient * ctx.exponent * x ** (ctx.exponent - 1), None
 
 
-def test_a_custom_function_has_two_derivatives_inside_a_scope():
+class PowerWithSetup(Power):
+    @staticmethod
+    def forward(x, settings):
+        return x ** min(settings)
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        x, (ctx.exponent,) = inputs
+        ctx.save_for_backward(x)
+
+
+@pytest.mark.parametrize("function", [Power, PowerWithSetup])
+def test_a_custom_function_has_two_derivatives_inside_a_scope(function):
     x = T.tensor(2.0, requires_grad=True)
     with T.scope():
-        y = Power.apply(x, {3})
+        y = function.apply(x, {3})
         (slope,) = T.autograd.grad(y, x, create_graph=True)
         slope.backward()
         assert (y.item(), slope.item()) == (8, 12)

@@ -69,7 +69,7 @@ class inference_mode(Mode):
     """As `no_grad` and quicker, but its tensors can never join a graph."""
 
     def __new__(cls, mode: Any = True) -> Any:
-        return cls()(mode) if callable(mode) else Setting.__new__(cls, INFERENCE, mode)
+        return cls()(mode) if callable(mode) else Setting.__new__(cls, INFERENCE, bool(mode))
 
 
 class set_grad_enabled(Mode):
@@ -78,9 +78,9 @@ class set_grad_enabled(Mode):
     _before: int | None
 
     def __new__(cls, mode: bool) -> Self:
-        self = super().__new__(cls, GRAD, mode)
+        self = super().__new__(cls, GRAD, bool(mode))
         self._before = get_setting(GRAD)
-        set_setting(GRAD, mode)
+        set_setting(GRAD, bool(mode))
         return self
 
     def _undo(self) -> None:
@@ -125,4 +125,4 @@ def index_base(base: int) -> Mode:
 
 def boxed_calls(mode: bool = True) -> Mode:
     """Uses libtorch's boxed calls in place of libffi, to check one against the other."""
-    return Mode(BOXED, mode)
+    return Mode(BOXED, bool(mode))

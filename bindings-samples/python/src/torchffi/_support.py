@@ -42,7 +42,7 @@ def adapt(value: Any) -> object:
         return find_dtype(_DTYPES[value])
     if callable(value):
         return wrap_function(value)
-    raise TypeError(f"an op can't take an argument of type {type(value).__name__!r}")
+    raise TypeError(f"an op can't take an argument of {type(value)}")
 
 
 _record_classes: dict[tuple[str | None, ...], Any] = {}
@@ -66,7 +66,10 @@ def _record(names: tuple[str | None, ...], items: tuple[object, ...]) -> object:
 
 def object_class(label: str) -> type[Object]:
     """A class takes the runtime's objects of a label by naming it in `_label`."""
-    return next((c for c in Object.__subclasses__() if vars(c).get("_label") == label), Object)
+    for candidate in Object.__subclasses__():
+        if vars(candidate).get("_label") == label:
+            return candidate
+    return Object
 
 
 def find_overload(name: str, overload: str) -> Op:

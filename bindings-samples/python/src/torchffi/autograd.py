@@ -95,10 +95,22 @@ class FunctionCtx:
 
 
 class Function:
-    """Subclass it with static methods `forward(ctx, *inputs)` and `backward(ctx, *gradients)`."""
+    """Subclass it with static methods `forward(ctx, *inputs)` and `backward(ctx, *gradients)`.
+
+    With a `setup_context(ctx, inputs, output)` as well, `forward` takes only the inputs.
+    """
 
     forward: Any
     backward: Any
+    setup_context: Any = None
+
+    @classmethod
+    def _forward(cls, ctx: FunctionCtx, *inputs: object) -> Any:
+        if not cls.setup_context:
+            return cls.forward(ctx, *inputs)
+        output = cls.forward(*inputs)
+        cls.setup_context(ctx, inputs, output)
+        return output
 
     @classmethod
     def apply(cls, *inputs: object) -> Any:
@@ -106,7 +118,7 @@ class Function:
 
         # Only tensors cross the runtime, so the other inputs may be any Python object.
         def forward(context: Object, *_: object) -> Any:
-            return ctx._run(cls.forward, context, inputs)
+            return ctx._run(cls._forward, context, inputs)
 
         def backward(context: Object, *gradients: object) -> Any:
             return ctx._run(cls.backward, context, gradients)
