@@ -67,6 +67,23 @@ const char *codes_name(uint32_t kind, int64_t code) {
     return *name;
 }
 
+const char *const *codes_sparse_parts(int32_t layout) {
+    static const struct {
+        const char *layout, *parts[4];
+    } sparse[] = {
+        {"sparse_coo", {"_indices", "_values"}},
+        {"sparse_csr", {"crow_indices", "col_indices", "values"}},
+        {"sparse_bsr", {"crow_indices", "col_indices", "values"}},
+        {"sparse_csc", {"ccol_indices", "row_indices", "values"}},
+        {"sparse_bsc", {"ccol_indices", "row_indices", "values"}},
+    };
+    const char *name = codes_name(TFFI_LAYOUT, layout);
+    for (size_t i = 0; name && i < sizeof sparse / sizeof *sparse; i++)
+        if (strcmp(name, sparse[i].layout) == 0)
+            return sparse[i].parts;
+    return NULL;
+}
+
 const char *const *codes_enum(const char *op, const char *parameter) {
     for (size_t i = 0; i < sizeof enums / sizeof *enums; i++)
         if (strcmp(parameter, enums[i].parameter) == 0 && strstr(op, enums[i].op_contains))

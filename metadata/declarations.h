@@ -10,6 +10,7 @@ typedef struct declaration {
     struct declaration *next; /* in the file's order */
     schema schema;
     const char *module; /* PyTorch's submodule, such as "linalg", or "" */
+    size_t line;        /* where it starts, counted from 0 */
     bool function, method;
 } declaration;
 
@@ -21,8 +22,9 @@ typedef struct declarations {
     char error[512]; /* "line 12: ..." */
 } declarations;
 
-/* Reads a list of entries with the keys schema_string, method_of and python_module. It ignores the
- * others: `arguments` is reordered, folds options together and spells defaults in C++. */
+/* Reads a list of entries with the keys schema_string, method_of and python_module, each op once.
+ * It ignores the other keys: `arguments` is reordered, folds options together and spells defaults
+ * in C++. */
 bool declarations_read(FILE *file, declarations *read);
 
 #endif

@@ -8,7 +8,9 @@
 #include "arena.h"
 #include "torchffi.h"
 
-enum { SCHEMA_MAX_PARAMETERS = 64, SCHEMA_MAX_NESTING = 16 };
+#define SCHEMA_MAX_PARAMETERS 64 /* also results, and the items of a fixed or default list */
+#define SCHEMA_MAX_NESTING 16
+#define SCHEMA_MAX_SPELLING 255 /* characters in one type */
 
 /* A flag of the runtime's own: this value is a schema's default, which the caller didn't give. */
 enum { ARGUMENT_DEFAULT = 1 << 16 };

@@ -1,10 +1,14 @@
-/* Comparisons of counted text with C strings. */
+/* Sets of characters, and comparisons of counted text with C strings. */
 #ifndef TEXT_H
 #define TEXT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#define TEXT_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define TEXT_DIGITS "0123456789"
+#define TEXT_WORD TEXT_LETTERS TEXT_DIGITS
 
 static inline bool text_is(const char *text, size_t length, const char *word) {
     return strlen(word) == length && memcmp(text, word, length) == 0;
