@@ -1,5 +1,4 @@
-/* Prints a tensor of any layout as PyTorch does: its contents, then notes on what they don't show.
- */
+/* Prints a tensor of any layout as PyTorch does: its contents, then notes on what they omit. */
 #include <inttypes.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -10,17 +9,6 @@
 #include "dtypes.h"
 
 enum { MAX_NOTES = 12, INDENT = sizeof "tensor(" - 1 };
-
-/* By libtorch's codes. A sparse layout lists the ops that give its parts, named as they print. */
-enum { STRIDED, SPARSE_COO, SPARSE_CSR, MKLDNN, SPARSE_CSC, SPARSE_BSR, SPARSE_BSC, LAYOUTS };
-
-static const char *const sparse_parts[LAYOUTS][4] = {
-    [SPARSE_COO] = {"_indices", "_values"},
-    [SPARSE_CSR] = {"crow_indices", "col_indices", "values"},
-    [SPARSE_BSR] = {"crow_indices", "col_indices", "values"},
-    [SPARSE_CSC] = {"ccol_indices", "row_indices", "values"},
-    [SPARSE_BSC] = {"ccol_indices", "row_indices", "values"},
-};
 
 static const char *const quantization_schemes[] = {"per_tensor_affine", "per_channel_affine",
                                                    "per_tensor_symmetric", "per_channel_symmetric",
@@ -134,7 +122,7 @@ static void write_notes(page *p) {
     for (int i = 0; i < p->note_count; i++) {
         size_t length = strlen(p->notes[i]);
         if (column + length + 2 > PRINTING_LINE_WIDTH ||
-            (i == 0 && p->array.layout == SPARSE_COO)) {
+            (i == 0 && p->array.layout == LAYOUT_SPARSE_COO)) {
             fprintf(p->out, ",\n%*s%s", INDENT, "", p->notes[i]);
             column = INDENT + length;
         } else {
@@ -151,13 +139,14 @@ static void write_tensor(page *p) {
         NOTE(p, "device='%s'",
              job->api->copy(job, tffi_tagged(TFFI_DEVICE, p->array.device)).label);
     fputs("tensor(", p->out);
-    if (layout < LAYOUTS && sparse_parts[layout][0])
-        write_sparse(p, sparse_parts[layout]);
+    if (codes_sparse_parts(layout))
+        write_sparse(p, codes_sparse_parts(layout));
     else if (dtypes_get(p->array.dtype)->family == DTYPE_QUANTIZED)
         write_quantized(p);
     else
-        write_dense(p, layout == STRIDED ? p->tensor : TFFI_CALL(job, "to_dense", p->tensor));
-    if (layout != STRIDED)
+        write_dense(p,
+                    layout == LAYOUT_STRIDED ? p->tensor : TFFI_CALL(job, "to_dense", p->tensor));
+    if (layout != LAYOUT_STRIDED)
         NOTE(p, "layout=torch.%s", codes_name(TFFI_LAYOUT, layout));
     if (p->array.requires_grad)
         note_gradient(p);

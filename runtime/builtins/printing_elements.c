@@ -170,7 +170,6 @@ static bool read_elements(tffi_job *job, tffi_value tensor, printer *p) {
 }
 
 bool printing_write_elements(tffi_job *job, FILE *out, tffi_value tensor, int indent) {
-    enum { DEVICE_META = 14 };
     tffi_array array = job->api->describe(job, tensor);
     printer p = {.out = out, .shape = array.shape, .rank = array.rank};
     p.summarised = array.element_count > SUMMARY_THRESHOLD;

@@ -109,6 +109,24 @@ Test(weights, a_save_goes_through_a_link_and_keeps_permissions) {
     cr_assert(stat("a.pt", &status) == 0 && (status.st_mode & 0777) == 0640);
 }
 
+Test(weights, a_save_keeps_the_owner_as_far_as_it_may) {
+    struct stat before, after;
+    CALL("io::save", WEIGHTS(FLOATS(1)), tffi_string("a.pt"));
+    cr_assert(chown("a.pt", 1, 1) == 0 || geteuid() != 0);
+    cr_assert_eq(stat("a.pt", &before), 0);
+    CALL("io::save", WEIGHTS(FLOATS(2)), tffi_string("a.pt"));
+    cr_assert_eq(stat("a.pt", &after), 0);
+    cr_assert(after.st_uid == before.st_uid && after.st_gid == before.st_gid);
+}
+
+Test(weights, a_link_to_no_file_is_followed_and_never_replaced) {
+    cr_assert(symlink("next", "latest") == 0 && symlink("a.pt", "next") == 0 &&
+              symlink("loop", "loop") == 0);
+    CALL("io::save", WEIGHTS(FLOATS(1)), tffi_string("./latest"));
+    ASSERT_ELEMENTS(CALL("io::load", tffi_string("a.pt")).items[1], 1);
+    FAILS(TFFI_ERROR_FILE, "symbolic links", "io::save", WEIGHTS(FLOATS(1)), tffi_string("loop"));
+}
+
 /* Saves in a child whose files can't pass 4 kB, and gives how the child ended. Going past that
  * limit kills it in mid-write, or with the signal ignored fails the write as a full disk would. */
 static int save_in_cramped_child(tffi_value weights, const char *path, void (*action)(int)) {

@@ -15,7 +15,6 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 # Runs each target with these options. Leaks are looked for once, at exit.
 RUN_FUZZERS = $(ACTIVATE) for target in $(FUZZ_TARGETS); do \
 	mkdir -p $(FUZZ)/corpus/$$target; \
-	LSAN_OPTIONS=suppressions=tests/fuzz/leaks.txt:print_suppressions=0 \
 	$(SANITIZED) $(FUZZ)/fuzz-$$target -timeout=60 -rss_limit_mb=4096 -detect_leaks=0 \
 		-max_len=8192 -artifact_prefix=$(FUZZ)/$$target- $(1) $(FUZZ)/seeds/$$target \
 		2> $(FUZZ)/$$target.log || { tail -n 60 $(FUZZ)/$$target.log; exit 1; }; \

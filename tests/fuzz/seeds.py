@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import warnings
+import zipfile
 from pathlib import Path
 
 import safetensors.torch
@@ -78,7 +79,17 @@ def header_line(file):
     return file[8:end] + b"\n" + file[end:]
 
 
+def deflated(content):
+    """The archive as another tool zips it, with every field in its zip64 form."""
+    stream, zipfile.ZIP64_LIMIT = io.BytesIO(), -1
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name), zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
 def files():
+    yield deflated(saved(torch.save, torch.eye(3)))
     yield from (saved(torch.save, value) for value in values())
     yield saved(torch.jit.save, torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)))
     yield from safetensors_files()

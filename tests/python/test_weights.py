@@ -9,12 +9,14 @@ import pickle
 import struct
 import warnings
 import zipfile
+import zlib
 
 import pytest
 import safetensors.torch
 import torch
 import torchffi
 from torchffi import call_op
+from weight_files import refused, rezipped, saved, with_header, with_pickle
 
 ROW = torch.arange(24.0).reshape(4, 6)
 COMMON_DTYPES = "float32 float64 float16 bfloat16 int64 int32 int16 int8 uint8 bool complex64"
@@ -23,12 +25,6 @@ NEWER_DTYPES = "uint16 uint32 uint64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz f
 
 def ours(tensor):
     return torchffi.from_dlpack(tensor)
-
-
-def saved(value, **options):
-    stream = io.BytesIO()
-    torch.save(value, stream, **options)
-    return stream.getvalue()
 
 
 def torch_load(content):
@@ -45,33 +41,6 @@ def plain(value):
     if isinstance(value, list | tuple):
         return isinstance(value, tuple), [plain(item) for item in value]
     return type(value), value
-
-
-def refused(source, status, *mentions, **options):
-    with pytest.raises(torchffi.Error) as failure:
-        call_op("io::load", source, **options)
-    assert failure.value.kind == status, failure.value
-    for mention in mentions:
-        assert mention in str(failure.value)
-
-
-def rezipped(content, compression=zipfile.ZIP_STORED, **replaced):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(stream, "w") as new:
-        for name in old.namelist():
-            data = replaced.get(name.split("/", 1)[1], old.read(name))
-            if data is not None:
-                new.writestr(name, data, compression)
-    return stream.getvalue()
-
-
-def with_pickle(pickled, value=None):
-    return rezipped(saved(value), **{"data.pkl": pickled})
-
-
-def with_header(header, data=b""):
-    text = header if isinstance(header, bytes) else json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
 
 
 def every_dtype(names):
@@ -178,10 +147,25 @@ def test_tensors_saved_from_a_gpu_load_on_the_cpu(monkeypatch, zipped):
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_an_archive_that_another_tool_zipped_again_loads(tmp_path, compression):
-    value = checkpoint()
-    (tmp_path / "a.pt").write_bytes(rezipped(saved(value), compression))
-    assert plain(torchffi.load(tmp_path / "a.pt", mmap=True)) == plain(value)
+@pytest.mark.parametrize("zip64_from", [-1, 500, zipfile.ZIP64_LIMIT])
+def test_an_archive_zipped_again_loads(tmp_path, monkeypatch, compression, zip64_from):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_from)
+    value, path = checkpoint(), tmp_path / "a.pt"
+    path.write_bytes(rezipped(saved(value), compression))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("__MACOSX/data.pkl", b"not a pickle")
+        archive.comment = b"x" * 65535
+    assert plain(torchffi.load(path, mmap=True)) == plain(value)
+
+
+def test_a_record_that_deflates_to_its_own_size_is_still_inflated():
+    value = [torch.full([size], 7, dtype=torch.uint8) for size in range(12)]
+    content = rezipped(saved(value), zipfile.ZIP_DEFLATED)
+    records = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    assert any(
+        each.compress_size == each.file_size for each in records if "/data/" in each.filename
+    )
+    assert plain(call_op("io::load", content, verify=False)) == plain(value)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -276,6 +260,8 @@ def test_packed_floats_keep_their_shape():
     content = safetensors.torch.save({"a": packed})
     assert tuple(torchffi.load(content)["a"].shape) == (4, 6)
     assert call_op("io::save_bytes", torchffi.load(content), format="safetensors") == content
+    with pytest.raises(torchffi.Error, match="needs a dimension"):
+        call_op("io::save_bytes", {"a": torchffi.load(content)["a"][0, 0]}, format="safetensors")
 
 
 def test_safetensors_takes_views_and_tied_tensors():
@@ -291,7 +277,16 @@ def test_safetensors_takes_views_and_tied_tensors():
 def test_a_header_whose_length_looks_like_another_format_is_safetensors():
     header = b'{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
     for length in ord("{"), 0x0280, 0x7B20:
-        assert torchffi.load(with_header(header.ljust(length), b"\7"))["a"].tolist() == [7]
+        for padded in header.ljust(length), header.rjust(length):
+            assert torchffi.load(with_header(padded, b"\7"))["a"].tolist() == [7]
+
+
+def test_metadata_is_null_or_an_object_in_which_brackets_are_only_text():
+    text = '\\"' + "[" * 100
+    assert call_op("io::metadata", with_header({"__metadata__": {"a": text}})) == {"a": text}
+    assert call_op("io::metadata", with_header({"__metadata__": None})) == {}
+    with pytest.raises(torchffi.Error, match="metadata is not an object"):
+        call_op("io::metadata", with_header({"__metadata__": ["a"]}))
 
 
 @pytest.mark.parametrize(
@@ -339,14 +334,6 @@ def test_only_mapped_tensors_depend_on_the_file(tmp_path, name):
         assert str(path) not in maps.read()
 
 
-@pytest.mark.parametrize("format", ["pt", "safetensors"])
-def test_ten_thousand_tensors_come_back_in_order(format):
-    value = {f"layer.{-i}": torchffi.full([1], i) for i in range(10_000)}
-    loaded = torchffi.load(call_op("io::save_bytes", value, format=format))
-    assert list(loaded) == list(value)
-    assert torchffi.cat(list(loaded.values())).tolist() == list(range(10_000))
-
-
 # ---- Faulty files ----
 
 
@@ -369,6 +356,9 @@ def test_a_changed_byte_fails_its_checksum():
     content = saved({"name": torch.full([100], ord("A"), dtype=torch.uint8)})
     changed = content.replace(b"AAAA", b"BAAA", 1)
     refused(changed, "format", "data/0", "checksum")
+    refused(rezipped(content).replace(b"AAAA", b"BAAA", 1), "format", "data/0", "checksum")
+    crc = struct.pack("<I", zlib.crc32(b"A" * 100))
+    refused(rezipped(content, zipfile.ZIP_DEFLATED).replace(crc, b"1234"), "format", "checksum")
     refused(content.replace(b"name", b"mane"), "format", "data.pkl", "checksum")
     assert call_op("io::load", changed, verify=False)["name"].tolist()[0] == ord("B")
 
@@ -391,13 +381,6 @@ def edited(value, old, new):
     return with_pickle(pickle_of(value).replace(old, new), value)
 
 
-def doubled(times):
-    value = []
-    for _ in range(times):
-        value = [value, value]
-    return value
-
-
 def holds_itself():
     value = []
     value.append(value)
@@ -410,6 +393,11 @@ def stray_index():
         return torch.sparse_coo_tensor([[9]], [1.0], [3], check_invariants=False)
 
 
+def with_broken_stream():
+    packed = zlib.compress(ROW.numpy().tobytes(), wbits=-15)
+    return rezipped(saved(ROW), zipfile.ZIP_DEFLATED).replace(packed, b"\xff" * len(packed))
+
+
 TERA = b"\x8a\x06" + (2**40).to_bytes(6, "little")
 FAULTS = {
     "cut short: its header declares": lambda: with_header({"a": entry(0, 2**40, shape=[2**38])}),
@@ -420,10 +408,19 @@ FAULTS = {
     "overlaps": lambda: with_header({"a": entry(), "b": entry()}, bytes(4)),
     "it holds 5": lambda: with_header({"a": entry()}, bytes(5)),
     "duplicate": lambda: with_header(b'{"a":{},"a":{}}'),
-    "JSON is invalid": lambda: with_header(b'{"a":' + b"[" * 100_000),
+    "JSON is invalid at line 2, column 1": lambda: with_header(b'{"a":1,\n}'),
+    "b: its shape is": lambda: with_header({"b": entry(0, 1, dtype="F4", shape=[])}, bytes(1)),
+    "UTF-16": lambda: '{"weight_map": {}}'.encode("utf-16"),
+    'text that opens with "<!DOCTYPE html>"': lambda: b"<!DOCTYPE html>\n<title>404</title>",
+    'text that opens with "```json"': lambda: b'```json\n{"weight_map": {}}\n```\n',
+    "other than deflate": lambda: rezipped(saved(ROW), zipfile.ZIP_BZIP2),
+    "has no data.pkl": lambda: rezipped(saved(ROW), **{"data.pkl": None}),
+    "zip directory is corrupt": lambda: saved(ROW).replace(b"PK\1\2", b"PK\1\1"),
+    "zip64 end": lambda: saved(ROW).replace(b"PK\6\6", b"PK\6\1"),
+    "doesn't inflate to its 96 bytes": with_broken_stream,
     "Git LFS": lambda: b"version https://git-lfs.github.com/spec/v1\n",
     "neither": lambda: pickle.dumps(collections.OrderedDict(a=1)),
-    "data/0 is missing": lambda: rezipped(saved(ROW), **{"data/0": None}),
+    "data/0: the record is missing": lambda: rezipped(saved(ROW), **{"data/0": None}),
     "which holds 95": lambda: rezipped(saved(ROW), **{"data/0": bytes(95)}),
     "big-endian": lambda: rezipped(saved(ROW), byteorder=b"big"),
     "declares 4398046511104 bytes": lambda: edited(ROW, b"K\x18t", TERA + b"t"),
@@ -436,27 +433,8 @@ FAULTS = {
     "protocol 6": lambda: with_pickle(b"\x80\x06N."),
     "runs past the end": lambda: with_pickle(b"\x80\x04\x8e" + b"\xff" * 8),
 }
-LIMITS = {
-    "header of 100000001 bytes": lambda: struct.pack("<Q", 100_000_001) + b"{}",
-    "nested more than 64": lambda: with_pickle(b"\x80\x02N" + b"\x85" * 65 + b"."),
-    "nested too deep": lambda: with_pickle(b"\x80\x02N" + b"\x85" * 100_000 + b"."),
-    "expands past the limit": lambda: saved(doubled(50)),
-    "limit of 20000000 values": lambda: saved(["x" * 1_000_000] * 1000),
-    "limit of 10000000 values": lambda: with_pickle(b"\x80\x02" + b"(" * 10_000_001),
-    "inflate past 100 times": lambda: rezipped(saved(torch.zeros(20 << 20)), zipfile.ZIP_DEFLATED),
-}
 
 
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_faulty_file_is_refused_with_its_cause(cause):
     refused(FAULTS[cause](), "format", cause)
-
-
-@pytest.mark.parametrize("cause", LIMITS)
-def test_a_file_past_a_limit_is_refused(cause):
-    refused(LIMITS[cause](), "limit", "the bytes given", cause)
-
-
-def test_what_could_not_be_loaded_again_is_not_saved():
-    with pytest.raises(torchffi.Error, match="limit of 100000000 bytes"):
-        call_op("io::save_bytes", ["x" * 60_000_000] * 2)

@@ -18,13 +18,6 @@ io_format io_recognise(tffi_job *job, const io_source *source);
 /* An io_reader for any format but a shard index. */
 tffi_value io_read_weights(tffi_job *job, const io_source *source, const void *unused);
 
-/* Parses a JSON object of `size` bytes, which the job then owns. Null on failure. */
-json_t *io_read_json(tffi_job *job, const io_source *source, int64_t offset, uint64_t size);
-
-/* A JSON string, as a string value on the JSON's own memory. */
-#define IO_JSON_TEXT(string)                                                                       \
-    tffi_span(TFFI_STRING, json_string_value(string), (int64_t)json_string_length(string))
-
 tffi_value safetensors_read(tffi_job *job, const io_source *source);
 tffi_value safetensors_read_metadata(tffi_job *job, const io_source *source);
 void safetensors_write(tffi_job *job, FILE *stream, const void *saving);
@@ -36,8 +29,8 @@ tffi_value shards_read(tffi_job *job, const io_source *index);
 tffi_value shards_find_in_folder(tffi_job *job, tffi_value origin);
 
 /* What torch.save writes: a zip since PyTorch 1.6, and a row of pickles before. */
-tffi_value zip_read(tffi_job *job, const io_source *source);
-void zip_write(tffi_job *job, FILE *stream, const void *saving);
+tffi_value archive_read(tffi_job *job, const io_source *source);
+void archive_write(tffi_job *job, FILE *stream, const void *saving);
 tffi_value legacy_read(tffi_job *job, const io_source *source);
 
 #endif

@@ -38,7 +38,7 @@ static io_writer choose_writer(tffi_job *job, tffi_value format, tffi_value meta
                   IO_TEXT(format));
     else if (metadata.kind != TFFI_NONE)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "only safetensors has metadata: put it in the value");
-    return job->status ? NULL : zip_write;
+    return job->status ? NULL : archive_write;
 }
 
 static tffi_value format_by_extension(tffi_value path) {

@@ -65,7 +65,8 @@ enum {
 typedef struct pickle_global {
     const char *name; /* "torch._utils._rebuild_tensor_v2" */
     /* A letter for each parameter: Storage, Tensor, dtype, bool, int, float, string, bytes (y),
-     * list, dict (m), anything (*), or ignored (_). Those after a bar are None if not given. */
+     * list, a list of parts whose every element libtorch reads (p), dict (m), anything (*), or
+     * ignored (_). Those after a bar are None if not given. */
     const char *parameters;
     tffi_value (*build)(tffi_job *job, const tffi_value *args); /* null if it can't be called */
 } pickle_global;
@@ -127,7 +128,14 @@ bool pickle_identify(tffi_job *job, const pickle_node *node, pickle_storage *sto
 /* Gives a storage as a tensor of one dimension. */
 typedef tffi_value (*pickle_fetch)(tffi_job *job, void *data, const pickle_storage *storage);
 
-tffi_value pickle_evaluate(tffi_job *job, pickle_node *root, pickle_fetch fetch, void *data);
+/* `file_size` counts the storages too, and sets the allowance for sparse and quantized parts. */
+tffi_value pickle_evaluate(tffi_job *job, pickle_node *root, int64_t file_size, pickle_fetch fetch,
+                           void *data);
+
+/* Takes the elements of such parts from an io_allowance. Any number of tensors may share them. */
+static inline void pickle_spend_parts(tffi_job *job, int64_t *allowance, int64_t elements) {
+    io_spend(job, allowance, "the elements of its sparse and quantized tensors add up", elements);
+}
 
 /* ---- Writing ------------------------------------------------------------------------------- */
 

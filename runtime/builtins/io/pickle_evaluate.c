@@ -15,7 +15,7 @@ typedef struct evaluation {
     void *data;
     lookup *storage_numbers; /* by key, into `storages` */
     io_vector storages;
-    int64_t cost;
+    int64_t cost, allowance;
     int depth;
 } evaluation;
 
@@ -81,12 +81,19 @@ static tffi_value evaluate_storage(evaluation *e, const pickle_node *node) {
 
 static bool suits(char letter, const pickle_node *node) {
     static const uint32_t kinds['z'] = {
-        ['T'] = TFFI_TENSOR, ['d'] = TFFI_DTYPE, ['b'] = TFFI_BOOL,
-        ['i'] = TFFI_INT,    ['f'] = TFFI_FLOAT, ['s'] = TFFI_STRING,
-        ['y'] = TFFI_BYTES,  ['l'] = TFFI_LIST,  ['m'] = TFFI_DICT};
+        ['T'] = TFFI_TENSOR, ['d'] = TFFI_DTYPE,  ['b'] = TFFI_BOOL,  ['i'] = TFFI_INT,
+        ['f'] = TFFI_FLOAT,  ['s'] = TFFI_STRING, ['y'] = TFFI_BYTES, ['l'] = TFFI_LIST,
+        ['m'] = TFFI_DICT,   ['p'] = TFFI_LIST};
     if (letter == 'S')
         return node->kind == PICKLE_STORAGE;
     return letter == '*' || node->value.kind == kinds[(int)letter];
+}
+
+static void charge_parts(evaluation *e, tffi_value parts) {
+    for (int64_t i = 0; i < parts.count; i++)
+        if (parts.items[i].kind == TFFI_TENSOR)
+            pickle_spend_parts(e->job, &e->allowance,
+                               e->job->api->describe(e->job, parts.items[i]).element_count);
 }
 
 static tffi_value call_global(evaluation *e, const pickle_node *callee, const io_vector *nodes) {
@@ -102,6 +109,8 @@ static tffi_value call_global(evaluation *e, const pickle_node *callee, const io
         if (*letter && *letter != '_')
             args[i] = evaluate(e, pickle_item(nodes, i));
         valid = *letter == '_' || (*letter && suits(*letter, pickle_item(nodes, i)));
+        if (valid && *letter == 'p')
+            charge_parts(e, args[i]);
     }
     const char *optional = strchrnul(global->parameters, '|');
     if (!valid || letter < optional)
@@ -196,7 +205,7 @@ static tffi_value evaluate(evaluation *e, pickle_node *node) {
     else if (node->progress == PICKLE_STARTED)
         IO_CORRUPT(e->job, "it has a value that holds itself");
     else if (e->depth == DEEPEST_NODE)
-        TFFI_FAIL(e->job, TFFI_ERROR_LIMIT, "a value is nested too deep");
+        io_fail_as_too_deep(e->job);
     else if (!e->job->status) {
         int64_t cost_before = e->cost;
         node->progress = PICKLE_STARTED;
@@ -210,7 +219,9 @@ static tffi_value evaluate(evaluation *e, pickle_node *node) {
     return e->job->status ? tffi_none() : node->value;
 }
 
-tffi_value pickle_evaluate(tffi_job *job, pickle_node *root, pickle_fetch fetch, void *data) {
-    evaluation e = {job, fetch, data, .storage_numbers = io_lookup_new(job)};
+tffi_value pickle_evaluate(tffi_job *job, pickle_node *root, int64_t file_size, pickle_fetch fetch,
+                           void *data) {
+    evaluation e = {job, fetch, data, .storage_numbers = io_lookup_new(job),
+                    .allowance = io_allowance(file_size)};
     return job->status ? tffi_none() : job->api->copy(job, evaluate(&e, root));
 }

@@ -146,8 +146,7 @@ static tffi_value build_meta_tensor(tffi_job *job, const tffi_value *args) {
 /* (layout, parts). Kernels trust a sparse tensor's indices, so libtorch checks them first. */
 static tffi_value build_sparse_tensor(tffi_job *job, const tffi_value *args) {
     const tffi_value *part = args[1].items;
-    bool coordinates =
-        args[0].kind == TFFI_LAYOUT && io_is_code(TFFI_LAYOUT, args[0].integer, "sparse_coo");
+    bool coordinates = args[0].kind == TFFI_LAYOUT && args[0].integer == LAYOUT_SPARSE_COO;
     if ((args[1].count != 4 && args[1].count != 4 - coordinates) || is_expanded(job, part[0]) ||
         (!coordinates && is_expanded(job, part[1])))
         return IO_CORRUPT(job, "a sparse tensor's parts are invalid");
@@ -175,7 +174,7 @@ static tffi_value build_parameter(tffi_job *job, const tffi_value *args) {
 /* ---- Plain data ---------------------------------------------------------------------------- */
 
 static const char *after(const char *prefix, const char *name) {
-    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+    return text_starts(name, prefix) ? name + strlen(prefix) : NULL;
 }
 
 static tffi_value build_same(tffi_job *job, const tffi_value *args) {
@@ -252,9 +251,9 @@ static const pickle_global globals[] = {
     {"torch._utils._rebuild_tensor_v2", "Sillb_|*", build_tensor},
     {"torch._utils._rebuild_tensor_v3", "Sillb_d|*", build_typed_tensor},
     {"torch._utils._rebuild_tensor", "Sill", build_tensor},
-    {"torch._utils._rebuild_qtensor", "Silll__", build_quantized_tensor},
+    {"torch._utils._rebuild_qtensor", "Sillp__", build_quantized_tensor},
     {"torch._utils._rebuild_meta_tensor_no_storage", "dllb", build_meta_tensor},
-    {"torch._utils._rebuild_sparse_tensor", "*l", build_sparse_tensor},
+    {"torch._utils._rebuild_sparse_tensor", "*p", build_sparse_tensor},
     {"torch._utils._rebuild_parameter", "Tb_", build_parameter},
     {"torch._utils._rebuild_parameter_with_state", "Tb__", build_parameter},
     {"torch.nn.parameter.Parameter", "T|b", build_parameter},

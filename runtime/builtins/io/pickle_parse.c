@@ -7,6 +7,7 @@ typedef struct machine {
     tffi_job *job;
     const io_source *source;
     int64_t start, position;
+    int64_t reread;      /* bytes of names that came from the memo, which count toward its size */
     const uint8_t *next; /* the byte at `position`, and `available` in all */
     int64_t available;
     io_vector stack; /* of pointers to nodes; a null one is a mark */
@@ -25,10 +26,8 @@ static const uint8_t *take(machine *m, uint64_t size) {
     int64_t left = m->source->size - m->position;
     if (size > (uint64_t)left)
         IO_CORRUPT(m->job, "cut short or corrupt: its pickle runs past the end");
-    else if (m->position - m->start + (int64_t)size > IO_MAX_HEADER)
-        TFFI_FAIL(m->job, TFFI_ERROR_LIMIT, "its pickle is past the limit of %d bytes",
-                  IO_MAX_HEADER);
-    else if ((int64_t)size > m->available) {
+    io_check_header_size(m->job, "pickle", (uint64_t)(m->position - m->start + m->reread) + size);
+    if (!m->job->status && (int64_t)size > m->available) {
         m->available = left - (int64_t)size < WINDOW_SIZE ? left : (int64_t)size + WINDOW_SIZE;
         m->next = io_source_view(m->job, m->source, m->position, m->available);
     }
@@ -240,7 +239,7 @@ static void push_global(machine *m, tffi_value module, tffi_value member) {
         push_new(m, (pickle_node){.kind = PICKLE_GLOBAL, .value = name, .global = global});
     else if (dtype >= 0)
         push_value(m, tffi_dtype(dtype));
-    else if (strncmp(name.text, "__torch__.", strlen("__torch__.")) == 0)
+    else if (text_starts(name.text, "__torch__."))
         push_new(m, (pickle_node){.kind = PICKLE_SCRIPT_CLASS, .value = name});
     else
         IO_CORRUPT(m->job, "it needs %s, and only tensors and plain data can be loaded", name.text);
@@ -263,8 +262,10 @@ static void run_global(machine *m, int64_t unused) {
 static void run_stack_global(machine *m, int64_t unused) {
     (void)unused;
     const pickle_node *member = pop(m), *module = pop(m);
-    if (member && module)
-        push_global(m, module->value, member->value);
+    if (!member || !module)
+        return;
+    push_global(m, module->value, member->value);
+    m->reread += m->job->status ? 0 : module->value.count + member->value.count;
 }
 
 static void run_call(machine *m, int64_t unused) {

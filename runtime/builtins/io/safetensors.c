@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "formats.h"
+#include "json.h"
 
 enum { LENGTH_SIZE = 8, WIDEST_ELEMENT = 8 };
 
@@ -60,7 +61,7 @@ static void parse_entry(tffi_job *job, json_t *json, entry *entry) {
     int64_t size = entry->dtype < 0 ? -1 : io_byte_count(entry->dtype, entry->shape);
     if (entry->dtype < 0)
         IO_CORRUPT(job, "its dtype %.40s is not supported", dtype);
-    else if (!json_is_array(shape) || size < 0)
+    else if (!json_is_array(shape) || size < 0 || (!entry->shape.count && packing(dtype) > 1))
         IO_CORRUPT(job, "its shape is invalid");
     else if (begin < 0 || end < begin || end - begin != size)
         IO_CORRUPT(job, "its shape takes %ld bytes, but its offsets are %lld and %lld", size, begin,
@@ -116,6 +117,8 @@ tffi_value safetensors_read(tffi_job *job, const io_source *source) {
 tffi_value safetensors_read_metadata(tffi_job *job, const io_source *source) {
     int64_t data_offset = 0;
     json_t *metadata = json_object_get(read_header(job, source, &data_offset), metadata_key);
+    if (metadata && !json_is_object(metadata) && !json_is_null(metadata))
+        return IO_CORRUPT(job, "its metadata is not an object");
     io_vector pairs = {0};
     const char *name = NULL;
     json_t *text = NULL;
@@ -167,11 +170,14 @@ static tffi_array describe_entry(tffi_job *job, tffi_value name, tffi_value tens
     tffi_array array = job->api->describe(job, tensor);
     if (job->status)
         return array;
+    const char *dtype = io_spell_dtype(IO_SAFETENSORS_NAME, array.dtype);
     if (array.layout != LAYOUT_STRIDED)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "%.*s is not dense: use the pt format", IO_TEXT(name));
-    else if (!io_spell_dtype(IO_SAFETENSORS_NAME, array.dtype))
+    else if (!dtype)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "%.*s is %s, which safetensors lacks", IO_TEXT(name),
                   dtypes_get(array.dtype)->name);
+    else if (array.rank == 0 && packing(dtype) > 1)
+        TFFI_FAIL(job, TFFI_ERROR_TYPE, "%.*s is packed, and needs a dimension", IO_TEXT(name));
     return array;
 }
 
@@ -194,14 +200,14 @@ static json_t *format_entry(const tffi_array *array, json_int_t begin) {
 static void write_header(tffi_job *job, FILE *stream, const json_t *header) {
     size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
     int64_t padded = ((int64_t)length + WIDEST_ELEMENT - 1) / WIDEST_ELEMENT * WIDEST_ELEMENT;
-    if (padded > IO_MAX_HEADER)
-        TFFI_FAIL(job, TFFI_ERROR_LIMIT, "the header is past the limit of %d bytes", IO_MAX_HEADER);
+    io_check_header_size(job, "JSON", (uint64_t)padded);
     char *text = job->api->allocate(job, padded + 1, 1);
     if (!text)
         return;
     memset(text, ' ', (size_t)padded);
     if (length == 0 || json_dumpb(header, text, length, JSON_COMPACT) != length)
         TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
+    io_check_json_limits(job, text, padded);
     io_write(job, stream, &padded, LENGTH_SIZE);
     io_write(job, stream, text, padded);
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "formats.h"
+#include "json.h"
 
 tffi_value shards_find_in_folder(tffi_job *job, tffi_value origin) {
     static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
@@ -29,11 +30,10 @@ typedef struct gathering {
 
 /* An index comes with a download, so it may name only its own neighbours. */
 static tffi_value shard_path(tffi_job *job, const char *index_path, const json_t *shard) {
-    const char *name = json_string_value(shard), *slash = strrchr(index_path, '/');
+    const char *name = json_string_value(shard);
     if (strchr(name, '/') || strlen(name) != json_string_length(shard))
         return IO_CORRUPT(job, "its shard %.200s is not a plain file name", name);
-    return job->api->format(job, "%.*s%s", slash ? (int)(slash - index_path) + 1 : 0, index_path,
-                            name);
+    return io_beside(job, index_path, name);
 }
 
 /* Takes a shard's tensors, but for those that the index places in another one. */

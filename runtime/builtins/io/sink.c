@@ -46,21 +46,35 @@ static const char *draft_path(tffi_job *job, const char *path) {
     uint64_t tag = 0;
     if (getrandom(&tag, sizeof tag, 0) < 0)
         fail_with_errno(job);
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? (int)(slash - path) + 1 : 0;
-    return job->api->format(job, "%.*s.torchffi-%016lx.partial", folder_length, path, tag).text;
+    return io_beside(job, path, job->api->format(job, ".torchffi-%016lx.partial", tag).text).text;
+}
+
+/* Only root may give a file away, and only a group's members may give one to that group. */
+static bool take_permissions(int draft, const struct stat *old) {
+    (void)(fchown(draft, old->st_uid, old->st_gid) == 0 || fchown(draft, -1, old->st_gid) == 0);
+    return fchmod(draft, old->st_mode & ACCESSPERMS) == 0;
+}
+
+/* Where a file that doesn't exist yet belongs: at its path, or where the links from there end. */
+static const char *follow_links(tffi_job *job, const char *path) {
+    char target[PATH_MAX];
+    ssize_t length = job->status ? -1 : readlink(path, target, sizeof target - 1);
+    if (length < 0)
+        return path;
+    target[length] = '\0';
+    return follow_links(job, io_beside(job, *target == '/' ? "" : path, target).text);
 }
 
 /* `old` describes the file at `path`, or is null if there is none. */
 static void replace(tffi_job *job, const char *path, const struct stat *old, io_writer write,
                     const void *data) {
     const char *draft = draft_path(job, path);
-    FILE *stream = draft ? fopen(draft, "wxe") : NULL;
+    FILE *stream = job->status ? NULL : fopen(draft, "wxe");
     if (!stream) {
         fail_with_errno(job);
         return;
     }
-    if (old && fchmod(fileno(stream), old->st_mode & ACCESSPERMS) != 0)
+    if (old && !take_permissions(fileno(stream), old))
         fail_with_errno(job);
     write(job, stream, data);
     if (!job->status && (fflush(stream) != 0 || fsync(fileno(stream)) != 0))
@@ -78,11 +92,12 @@ void io_write_file(tffi_job *job, tffi_value path, io_writer write, const void *
     /* A rename would replace a link, a device or a read-only file, where a write would not. */
     char target[PATH_MAX];
     struct stat old;
-    if (stat(name, &old) != 0)
-        replace(job, name, NULL, write, data);
-    else if (!S_ISREG(old.st_mode))
+    bool exists = stat(name, &old) == 0;
+    if (!exists && errno == ENOENT)
+        replace(job, follow_links(job, name), NULL, write, data);
+    else if (exists && !S_ISREG(old.st_mode))
         TFFI_FAIL(job, TFFI_ERROR_FILE, "this is not a regular file");
-    else if (access(name, W_OK) != 0 || !realpath(name, target))
+    else if (!exists || access(name, W_OK) != 0 || !realpath(name, target))
         fail_with_errno(job);
     else
         replace(job, target, &old, write, data);

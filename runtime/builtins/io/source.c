@@ -149,9 +149,15 @@ tffi_value io_source_function(tffi_job *job, const io_source *source) {
     return job->api->function_new(job, read_for_bridge, NULL, (void *)source);
 }
 
-void io_check_crc(tffi_job *job, uint32_t recorded, uint32_t computed) {
-    if (recorded && recorded != computed)
+static void check_crc(tffi_job *job, uint32_t recorded, uint32_t computed) {
+    if (recorded != computed)
         IO_CORRUPT(job, "corrupt: the data doesn't match its checksum (verify=False ignores this)");
+}
+
+void io_source_verify(tffi_job *job, const io_source *source, const void *bytes, int64_t size,
+                      uint32_t crc) {
+    if (crc && source->loading.verify && !job->status)
+        check_crc(job, crc, libdeflate_crc32(0, bytes, (size_t)size));
 }
 
 /* ---- Tensors ------------------------------------------------------------------------------- */
@@ -190,7 +196,7 @@ static void read_verified(tffi_job *job, const io_source *source, int64_t offset
             return;
         crc = libdeflate_crc32(crc, into + done, (size_t)piece);
     }
-    io_check_crc(job, recorded, crc);
+    check_crc(job, recorded, crc);
 }
 
 tffi_value io_source_place(tffi_job *job, const io_source *source, tffi_value tensor) {

@@ -38,8 +38,10 @@ bool io_source_read(tffi_job *job, const io_source *source, int64_t offset, int6
 /* The bytes, valid until the job ends. Null on failure. */
 const uint8_t *io_source_view(tffi_job *job, const io_source *source, int64_t offset, int64_t size);
 
-/* Fails the job unless the CRC-32 of some bytes is the one recorded. Zero records none. */
-void io_check_crc(tffi_job *job, uint32_t recorded, uint32_t computed);
+/* If the source verifies, fails the job unless bytes from it have this CRC-32. Zero, which
+ * torch.save writes when told to skip checksums, passes any bytes. */
+void io_source_verify(tffi_job *job, const io_source *source, const void *bytes, int64_t size,
+                      uint32_t crc);
 
 /* A contiguous tensor of the elements at `offset`, whose CRC-32 was recorded as `crc`. */
 tffi_value io_source_tensor(tffi_job *job, const io_source *source, int64_t offset, int32_t dtype,

@@ -1,5 +1,30 @@
-/* Small containers and string helpers for weight files, and the formats' names for dtypes. */
+/* The limits, helpers and containers of support.h, and the formats' names for dtypes. */
 #include "support.h"
+
+#include "core/values.h"
+
+/* ---- Limits -------------------------------------------------------------------------------- */
+
+void io_check_header_size(tffi_job *job, const char *part, uint64_t size) {
+    if (size > IO_MAX_HEADER)
+        TFFI_FAIL(job, TFFI_ERROR_LIMIT, "its %s is past the limit of %d bytes", part,
+                  IO_MAX_HEADER);
+}
+
+void io_fail_as_too_deep(tffi_job *job) {
+    TFFI_FAIL(job, TFFI_ERROR_LIMIT, "a value is nested more than %d deep", VALUES_MAX_NESTING);
+}
+
+void io_spend(tffi_job *job, int64_t *allowance, const char *excess, int64_t amount) {
+    if (amount <= *allowance)
+        *allowance -= amount;
+    else
+        TFFI_FAIL(job, TFFI_ERROR_LIMIT,
+                  "%s past the limit of %d times the file's size plus %d MiB", excess,
+                  IO_MAX_INFLATION, IO_FREE_INFLATION >> 20);
+}
+
+/* ---- Messages, paths and names ------------------------------------------------------------- */
 
 void io_blame(tffi_job *job, const char *subject) {
     int32_t status = job->status;
@@ -13,6 +38,11 @@ const char *io_path(tffi_job *job, tffi_value path) {
     if (path.count == 0 || memchr(path.text, 0, (size_t)path.count))
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "a path can't be empty or hold a NUL character");
     return job->api->copy(job, path).text;
+}
+
+tffi_value io_beside(tffi_job *job, const char *path, const char *name) {
+    const char *slash = strrchr(path, '/');
+    return job->api->format(job, "%.*s%s", slash ? (int)(slash - path) + 1 : 0, path, name);
 }
 
 bool io_is_utf8(tffi_value string) {

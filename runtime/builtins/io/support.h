@@ -8,17 +8,30 @@
 #include "builtins/lookup.h"
 #include "codes.h"
 #include "dtypes.h"
+#include "text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements go to and from files as is");
 
 /* docs/weights.md states these. */
 enum {
-    IO_MAX_HEADER = 100000000,   /* bytes in a safetensors header, a shard index or a pickle */
-    IO_MAX_VALUES = 10000000,    /* values that a pickle spells out */
-    IO_MAX_EXPANSION = 20000000, /* the same with repeats counted, and 32 bytes of text as one */
-    IO_MAX_INFLATION = 100,      /* a zip's records, as a multiple of its size... */
+    IO_MAX_HEADER = 100000000,   /* bytes of JSON, of a pickle or of a zip's directory */
+    IO_MAX_VALUES = 10000000,    /* values that JSON or a pickle spells out */
+    IO_MAX_EXPANSION = 20000000, /* a pickle's with repeats counted, and 32 bytes of text as one */
+    IO_MAX_INFLATION = 100,      /* what a file may yield, as a multiple of its size... */
     IO_FREE_INFLATION = 64 << 20 /* ...beyond this many bytes */
 };
+
+/* Fails the job if `size` is past IO_MAX_HEADER. `part` names what has that size. */
+void io_check_header_size(tffi_job *job, const char *part, uint64_t size);
+
+void io_fail_as_too_deep(tffi_job *job);
+
+static inline int64_t io_allowance(int64_t file_size) {
+    return IO_MAX_INFLATION * file_size + IO_FREE_INFLATION;
+}
+
+/* Takes an amount from an allowance. If it has too little, the job fails as "`excess` past...". */
+void io_spend(tffi_job *job, int64_t *allowance, const char *excess, int64_t amount);
 
 /* Fails the job for a fault in a file's content. */
 #define IO_CORRUPT(job, ...) TFFI_FAIL(job, TFFI_ERROR_FORMAT, __VA_ARGS__)
@@ -31,6 +44,9 @@ void io_blame(tffi_job *job, const char *subject);
 
 /* A string value as a NUL-terminated path, or null on failure. */
 const char *io_path(tffi_job *job, tffi_value path);
+
+/* The path of a name in the folder that holds `path`. */
+tffi_value io_beside(tffi_job *job, const char *path, const char *name);
 
 bool io_is_utf8(tffi_value string);
 
@@ -55,11 +71,6 @@ lookup *io_lookup_new(tffi_job *job);
 
 static inline bool io_is_quantized(int64_t code) {
     return dtypes_get(code)->family == DTYPE_QUANTIZED;
-}
-
-/* Whether the code of a layout, or the type in that of a device, has this name. */
-static inline bool io_is_code(uint32_t kind, int64_t code, const char *name) {
-    return codes_name(kind, code) && strcmp(codes_name(kind, code), name) == 0;
 }
 
 /* The formats' own names for dtypes. */

@@ -1,10 +1,10 @@
 /* One step: sorts a group's parameters into batches, and gives each the fastest safe update. */
 #include <stdlib.h>
 
+#include "codes.h"
 #include "optim.h"
 
 enum { PARAMETER, GRADIENT, FIRST_SLOT, OPERAND_COUNT = FIRST_SLOT + SLOT_COUNT };
-enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_TYPES = 256 };
 
 /* A parameter that has a gradient. Members with equal keys share a batch. */
 typedef struct member {
@@ -48,7 +48,7 @@ static bool is_laid_out_like(const tffi_array *array, const tffi_array *model) {
 /* A fused kernel walks raw memory, and checks none of this on the CPU. In half precision it would
  * round differently from PyTorch's default update. */
 static bool is_fusable(tffi_job *job, const tffi_value *operands, const tffi_array *parameter) {
-    int32_t device = parameter->device % DEVICE_TYPES;
+    int32_t device = codes_device_type(parameter->device);
     if ((device != DEVICE_CPU && device != DEVICE_CUDA) || !parameter->data ||
         (parameter->dtype != TFFI_FLOAT32 && parameter->dtype != TFFI_FLOAT64) ||
         !is_dense(parameter))
@@ -76,7 +76,7 @@ static member enlist(tffi_job *job, const optim_optimizer *self, const optim_gro
     const optim_algorithm *algorithm = self->algorithm;
     tffi_value parameter = group->parameters.items[index];
     member one = {.operands = {parameter, gradient}, .state = &group->states[index]};
-    bool sparse = job->api->describe(job, gradient).layout != 0;
+    bool sparse = job->api->describe(job, gradient).layout != LAYOUT_STRIDED;
     if (sparse && !algorithm->takes_sparse)
         TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED, "%s doesn't take sparse gradients",
                   algorithm->name);

@@ -1,0 +1,65 @@
+/* Reads and writes the archives of torch.save and libtorch: zips whose record "data.pkl" holds the
+ * value, and whose records "data/KEY" hold the storages. */
+#include "formats.h"
+#include "pickle.h"
+#include "zip.h"
+
+/* A record that describes the rest, as a string in the job's memory. None if it is absent. */
+static tffi_value read_record(tffi_job *job, zip_archive *archive, const char *name) {
+    if (job->status)
+        return tffi_none();
+    zip_record record = zip_find(job, archive, tffi_string(name));
+    const uint8_t *bytes = NULL;
+    if (record.size >= 0) {
+        io_check_header_size(job, "record", (uint64_t)record.size);
+        bytes = zip_bytes(job, archive, &record);
+    }
+    io_blame(job, name);
+    return bytes ? tffi_span(TFFI_STRING, bytes, record.size) : tffi_none();
+}
+
+static tffi_value fetch_storage(tffi_job *job, void *archive, const pickle_storage *storage) {
+    tffi_value name = job->api->format(job, "data/%.*s", IO_TEXT(storage->key));
+    tffi_value tensor = tffi_none();
+    zip_record record = zip_find(job, archive, name);
+    if (record.size < 0)
+        IO_CORRUPT(job, "the record is missing");
+    else if (record.size != storage->size)
+        IO_CORRUPT(job, "the pickle declares %ld bytes in this record, which holds %ld",
+                   storage->size, record.size);
+    else
+        tensor = zip_tensor(job, archive, &record, storage->dtype);
+    io_blame(job, name.text);
+    return tensor;
+}
+
+tffi_value archive_read(tffi_job *job, const io_source *source) {
+    zip_archive archive = zip_open(job, source);
+    tffi_value order = read_record(job, &archive, "byteorder");
+    if (order.kind != TFFI_NONE && !inspect_is_text(order, "little"))
+        return IO_CORRUPT(job, "it was saved on a big-endian machine, which is not supported");
+    tffi_value text = read_record(job, &archive, "data.pkl");
+    if (text.kind == TFFI_NONE)
+        return IO_CORRUPT(job, "this zip has no data.pkl, so torch.save didn't write it (a .pt2 "
+                               "package needs aoti::load)");
+    io_source pickled = io_memory_source(text.data, text.count);
+    return pickle_evaluate(job, pickle_parse(job, &pickled, 0).root, source->size, fetch_storage,
+                           &archive);
+}
+
+static void add_record(tffi_job *job, io_vector *records, tffi_value name, tffi_value content) {
+    IO_APPEND(job, records, name);
+    IO_APPEND(job, records, content);
+}
+
+void archive_write(tffi_job *job, FILE *stream, const void *saving) {
+    io_vector storages = {0}, records = {0};
+    tffi_value pickled = pickle_write(job, ((const io_saving *)saving)->value, &storages);
+    add_record(job, &records, tffi_string("data.pkl"), pickled);
+    add_record(job, &records, tffi_string("byteorder"), tffi_string("little"));
+    for (int64_t i = 0; i < storages.count; i++)
+        add_record(job, &records, job->api->format(job, "data/%ld", i),
+                   ((tffi_value *)storages.items)[i]);
+    TFFI_CALL(job, "io::_zip_write", io_stream_function(job, stream),
+              tffi_span(TFFI_DICT, records.items, records.count));
+}

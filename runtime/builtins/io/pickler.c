@@ -1,0 +1,98 @@
+/* Writes a value as a pickle of protocol 2, within what torch.load(weights_only=True) takes. */
+#include "pickler.h"
+
+static void put_value(pickler *p, tffi_value value);
+
+/* Python keeps only the last of equal keys, and refuses those that it can't hash. */
+static void check_keys(tffi_job *job, tffi_value dict) {
+    int64_t mark = job->api->mark(job);
+    lookup *strings = io_lookup_new(job), *numbers = io_lookup_new(job);
+    for (int64_t i = 0; i < dict.count && !job->status; i += 2) {
+        tffi_value key = dict.items[i];
+        if (key.kind == TFFI_DICT || (key.kind == TFFI_LIST && !(key.flags & TFFI_TUPLE)))
+            TFFI_FAIL(job, TFFI_ERROR_TYPE, "a dict's key can't be a list or a dict");
+        if (key.kind == TFFI_INT)
+            key = job->api->format(job, "%ld", key.integer);
+        if (key.kind != TFFI_STRING)
+            continue;
+        lookup *seen = dict.items[i].kind == TFFI_INT ? numbers : strings;
+        if (lookup_find(seen, key) >= 0)
+            TFFI_FAIL(job, TFFI_ERROR_VALUE, "the key %.*s is given twice", IO_TEXT(key));
+        lookup_set(job, &seen, key, 0);
+    }
+    job->api->rewind(job, mark);
+}
+
+static void put_container(pickler *p, tffi_value value) {
+    value = io_names_to_dict(p->job, value);
+    bool dict = value.kind == TFFI_DICT, tuple = !dict && value.flags & TFFI_TUPLE;
+    if (dict && !p->stream)
+        check_keys(p->job, value);
+    if (!tuple)
+        pickler_put_code(p, dict ? OP_EMPTY_DICT : OP_EMPTY_LIST);
+    pickler_put_code(p, OP_MARK);
+    for (int64_t i = 0; i < value.count && !p->job->status; i++)
+        put_value(p, value.items[i]);
+    pickler_put_code(p, tuple ? OP_TUPLE : dict ? OP_SETITEMS : OP_APPENDS);
+}
+
+static void put_value(pickler *p, tffi_value value) {
+    switch (value.kind) {
+    case TFFI_NONE:
+        pickler_put_code(p, OP_NONE);
+        break;
+    case TFFI_BOOL:
+        pickler_put_bool(p, value.integer != 0);
+        break;
+    case TFFI_INT:
+    case TFFI_UINT:
+    case TFFI_FLOAT:
+    case TFFI_COMPLEX:
+        pickler_put_number(p, value);
+        break;
+    case TFFI_STRING:
+        pickler_put_string(p, value);
+        break;
+    case TFFI_BYTES:
+        pickler_put_bytes(p, value);
+        break;
+    case TFFI_TENSOR:
+        pickler_put_tensor(p, value);
+        break;
+    case TFFI_LIST:
+    case TFFI_DICT:
+        put_container(p, value);
+        break;
+    case TFFI_DTYPE:
+    case TFFI_DEVICE:
+    case TFFI_LAYOUT:
+        pickler_put_named(p, value);
+        break;
+    default:
+        TFFI_FAIL(p->job, TFFI_ERROR_TYPE,
+                  "only tensors and plain data can be saved: for an object, save its state_dict");
+    }
+}
+
+static void put_pickle(tffi_job *job, FILE *stream, const void *data) {
+    (void)job;
+    pickler *p = (pickler *)data;
+    p->stream = stream;
+    pickler_put_with(p, OP_PROTO, 2, 1);
+    put_value(p, p->root);
+    pickler_put_code(p, OP_STOP);
+}
+
+tffi_value pickle_write(tffi_job *job, tffi_value value, io_vector *storages) {
+    pickler p = {.job = job, .root = value, .record_numbers = io_lookup_new(job)};
+    put_pickle(job, NULL, &p);
+    tffi_value pickled = io_write_bytes(job, put_pickle, &p);
+    int64_t allowance = io_allowance(pickler_gather_records(&p, storages));
+    /* What is past the reader's limits must fail now, while the caller still has the value. */
+    pickle_spend_parts(job, &allowance, p.sparse_elements);
+    io_source written = io_memory_source(pickled.data, pickled.count);
+    int64_t mark = job->api->mark(job);
+    pickle_parse(job, &written, 0);
+    job->api->rewind(job, mark);
+    return pickled;
+}
