@@ -126,3 +126,17 @@ def test_a_function_renames_keys_and_another_saves_them():
         (store / "body.norm").get(name, [2])
     (store / "body").save(lambda path, tensor: saved.update({path: tensor.tolist()}))
     assert saved == {"norm.weight": [1, 1], "norm.bias": [0, 0]}
+
+
+@pytest.mark.parametrize(
+    ("rename", "expected"),
+    [
+        ({"a": "x", "a.b": "y"}, ["x.b.c", "x.bc", "ab"]),
+        ({"a.b.": "y", "a": "x", "a.b": "z"}, ["y.c", "x.bc", "ab"]),
+        ({"a.b.c": "", "": "top"}, ["", "top.a.bc", "top.ab"]),
+    ],
+)
+def test_the_first_rename_that_matches_whole_parts_wins(rename, expected):
+    tensors = dict.fromkeys(["a.b.c", "a.bc", "ab", "b", "b.c"], torchffi.ones(1))
+    source = loader(tensors, rename=rename, skip=["b", "b.?"])
+    assert Store(source).report().unused == expected

@@ -1,6 +1,4 @@
-/* Loaders: where a store's tensors come from, and under which names. */
-#include <fnmatch.h>
-#include <inttypes.h>
+/* Loaders: where a store's tensors come from. */
 #include <stdlib.h>
 
 #include "params.h"
@@ -15,98 +13,6 @@ static void loader_destroy(void *data) {
 }
 
 static const tffi_class loader_class = {"Loader", loader_destroy};
-
-/* ---- From a file or dict ------------------------------------------------------------------- */
-
-typedef struct gathering {
-    params_loader *loader;
-    tffi_value rename, skip;
-    tffi_value tensors; /* a dict with room for all */
-} gathering;
-
-static bool is_container(tffi_value value) {
-    return value.kind == TFFI_DICT || value.kind == TFFI_LIST;
-}
-
-static int64_t count_tensors(tffi_value value) {
-    int64_t count = value.kind == TFFI_TENSOR;
-    for (int64_t i = 0; is_container(value) && i < value.count; i++)
-        count += count_tensors(value.items[i]);
-    return count;
-}
-
-static bool is_skipped(tffi_job *job, tffi_value globs, tffi_value key) {
-    for (int64_t i = 0; i < globs.count; i++)
-        if (fnmatch(params_join(job, tffi_string(""), globs.items[i]).text, key.text, 0) == 0)
-            return true;
-    return false;
-}
-
-static tffi_value renamed(tffi_job *job, tffi_value rename, tffi_value key) {
-    if (rename.kind == TFFI_OBJECT) {
-        tffi_value answer = job->api->invoke(job, rename, &key, 1);
-        if (answer.kind != TFFI_STRING && answer.kind != TFFI_NONE)
-            TFFI_FAIL(job, TFFI_ERROR_TYPE, "rename must return a string or None for '%s'",
-                      key.text);
-        return answer.kind == TFFI_STRING ? answer : key;
-    }
-    for (int64_t i = 0; is_container(rename) && i < inspect_count(rename); i++) {
-        tffi_value rest;
-        if (params_strip(key, inspect_key(rename, i), &rest))
-            return params_join(job, inspect_item(rename, i), rest);
-    }
-    return key;
-}
-
-static void gather_tensor(tffi_job *job, gathering *all, tffi_value key, tffi_value tensor) {
-    if (is_skipped(job, all->skip, key))
-        return;
-    tffi_value path = params_join(job, all->loader->prefix, renamed(job, all->rename, key));
-    if (lookup_find(all->loader->positions, path) >= 0)
-        TFFI_FAIL(job, TFFI_ERROR_VALUE, "two keys of the source are named '%s'", path.text);
-    lookup_set(job, &all->loader->positions, path, inspect_count(all->tensors));
-    inspect_put(&all->tensors, path, tensor);
-}
-
-/* Nested dicts give dotted keys, as a training checkpoint's {"model": {"weight": ...}} does. */
-static void gather(tffi_job *job, gathering *all, tffi_value key, tffi_value value) {
-    if (value.kind == TFFI_TENSOR)
-        gather_tensor(job, all, key, value);
-    bool has_keys = inspect_is_mapping(value);
-    for (int64_t i = 0; is_container(value) && i < inspect_count(value) && !job->status; i++) {
-        tffi_value part = has_keys ? inspect_key(value, i) : tffi_int(i);
-        if (part.kind == TFFI_INT)
-            part = job->api->format(job, "%" PRId64, part.integer);
-        if (part.kind == TFFI_STRING)
-            gather(job, all, params_join(job, key, part), inspect_item(value, i));
-    }
-}
-
-static bool is_renaming(tffi_value rename) {
-    if (!inspect_is_mapping(rename))
-        return rename.kind == TFFI_NONE || rename.kind == TFFI_OBJECT;
-    for (int64_t i = 0; i < inspect_count(rename); i++)
-        if (inspect_key(rename, i).kind != TFFI_STRING ||
-            inspect_item(rename, i).kind != TFFI_STRING)
-            return false;
-    return true;
-}
-
-static void take_tensors(tffi_job *job, gathering all, tffi_value source) {
-    if (!is_renaming(all.rename))
-        TFFI_FAIL(job, TFFI_ERROR_TYPE, "rename must be a dict of strings, or a Function");
-    if (source.kind == TFFI_STRING || source.kind == TFFI_BYTES)
-        source = TFFI_CALL(job, "io::load", source);
-    if (!inspect_is_mapping(source))
-        TFFI_FAIL(job, TFFI_ERROR_TYPE,
-                  "a loader's source must be a dict of tensors, a file that holds one, or a "
-                  "Function");
-    if (job->status)
-        return;
-    all.tensors = inspect_new_dict(job, count_tensors(source));
-    gather(job, &all, tffi_string(""), source);
-    all.loader->tensors = job->api->hold(job, all.tensors);
-}
 
 /* ---- Making loaders ------------------------------------------------------------------------ */
 
@@ -126,7 +32,7 @@ static tffi_value loader_new(tffi_job *job, tffi_value source, tffi_value prefix
     if (is_of_class(job, source, "Function"))
         self->function = job->api->hold(job, source);
     else if (source.kind != TFFI_NONE)
-        take_tensors(job, (gathering){.loader = self, .rename = rename, .skip = skip}, source);
+        params_gather(job, self, source, rename, skip);
     if (self->tensors.kind == TFFI_NONE && (rename.kind != TFFI_NONE || skip.count > 0))
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "rename and skip need a file or dict, which has keys");
     return job->api->object_new(job, &loader_class, self);

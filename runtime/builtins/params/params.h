@@ -10,6 +10,9 @@
 
 /* ---- Paths --------------------------------------------------------------------------------- */
 
+/* A prefix without a dot at its end: "mlp." is as good as "mlp". */
+tffi_value params_trim(tffi_value prefix);
+
 /* Joins two strings, either of which may be empty, into one of the job's. Empty on failure. */
 tffi_value params_join(tffi_job *job, tffi_value prefix, tffi_value name);
 
@@ -25,6 +28,10 @@ typedef struct params_loader {
     tffi_value tensors;  /* None unless it is a file or dict: then a dict by full path */
     lookup *positions;   /* of the pairs in `tensors` */
 } params_loader;
+
+/* Fills a loader that has its prefix with the tensors of a path, bytes or dict. */
+void params_gather(tffi_job *job, params_loader *loader, tffi_value source, tffi_value rename,
+                   tffi_value skip);
 
 /* A list of Loader objects from what params::store was given. */
 tffi_value params_loader_chain(tffi_job *job, tffi_value loaders);
