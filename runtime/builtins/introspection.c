@@ -13,16 +13,15 @@
 
 static tffi_value text_or_none(const char *text) { return text ? tffi_string(text) : tffi_none(); }
 
-/* A list with room for an item for every overload, of which there may be more by the time it fills.
- */
+/* A list with room for an item for each overload. There may be more by the time it fills. */
 typedef struct growing {
     tffi_value list;
     int64_t capacity;
 } growing;
 
-static growing list_for_overloads(tffi_job *job) {
+static growing list_for_overloads(tffi_job *job, bool search) {
     int64_t count = 0;
-    if (registry_sync(job))
+    if (!search || registry_sync(job))
         for (const overload *at = registry_first(); at; at = at->next_registered)
             count++;
     void *items = job_allocate(job, count, sizeof(tffi_value));
@@ -55,7 +54,7 @@ static bool name_matches(const char *pattern, const char *name) {
 }
 
 static tffi_value list_ops(tffi_job *job, const tffi_value *args) {
-    growing found = list_for_overloads(job);
+    growing found = list_for_overloads(job, true);
     for (overload *at = registry_first(); at && !job->status; at = at->next_registered) {
         tffi_value name = registry_full_name(job, at);
         if (name_matches(args[0].text, name.text) || name_matches(args[0].text, at->schema.name)) {
@@ -69,7 +68,7 @@ static tffi_value list_ops(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value list_names(tffi_job *job, const tffi_value *args) {
-    growing found = list_for_overloads(job);
+    growing found = list_for_overloads(job, args[1].integer);
     const char *prefix = job_format(job, "%s::", args[0].text).text;
     for (const overload *at = registry_first(); at && !job->status; at = at->next_registered) {
         const char *name = at->schema.name;
@@ -130,7 +129,7 @@ static tffi_value describe(tffi_job *job, const tffi_value *args) {
 
 static tffi_value check_schemas(tffi_job *job, const tffi_value *args) {
     (void)args;
-    growing problems = list_for_overloads(job);
+    growing problems = list_for_overloads(job, true);
     for (overload *at = registry_first(); at && !job->status; at = at->next_registered)
         if (at->declared && !prepare(job, at) && job->status != TFFI_ERROR_MEMORY)
             append(&problems, job_recover(job));
@@ -166,16 +165,15 @@ static tffi_value build_info(tffi_job *job, const tffi_value *args) {
 static const tffi_op_def introspection_ops[] = {
     {"torchffi::ops(str pattern=\"*\") -> Any[]", list_ops,
      "The overloads whose names match a glob, or contain a plain text: a record (name, schema, "
-     "path) "
-     "for each. The path is \"libffi\", \"boxed\", \"c\" or \"unsupported\"."},
-    {"torchffi::names(str namespace=\"aten\") -> Any[]", list_names,
-     "A record (name, function, method) for each op name in a namespace, for completion."},
+     "path) for each. The path is \"libffi\", \"boxed\", \"c\" or \"unsupported\"."},
+    {"torchffi::names(str namespace=\"aten\", *, bool search=True) -> Any[]", list_names,
+     "A record (name, function, method) for each op name in a namespace, for completion. Without "
+     "`search`, ops that only the dispatcher has are left out until one has been asked for, which "
+     "saves some milliseconds."},
     {"torchffi::describe(str name) -> Any[]", describe,
      "A record (name, schema, path, doc, function, method, module, parameters, results, declared) "
-     "for "
-     "each overload. A parameter is (name, type, has_default, default, keyword_only, mutated), and "
-     "a "
-     "result is (name, type)."},
+     "for each overload. A parameter is (name, type, has_default, default, keyword_only, mutated), "
+     "and a result is (name, type)."},
     {"torchffi::check_schemas() -> str[]", check_schemas,
      "A message for each declared schema that differs from the dispatcher's."},
     {"torchffi::dtypes() -> Any[]", list_dtypes,
