@@ -14,6 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MAX_DEPTH = 32 };
+
 typedef struct {
     const char *start, *next;
     int depth;
@@ -140,8 +142,9 @@ static int32_t parse_item(parser *p, tffi_value *list, tffi_value *result) {
 
 /* Reads from an opening bracket or parenthesis to its match. */
 static int32_t parse_list(parser *p, tffi_value *result) {
-    if (p->depth == LITERAL_MAX_DEPTH)
-        return fail(p, TFFI_ERROR_LIMIT, "lists nest too deeply", result);
+    _Static_assert(MAX_DEPTH == 32, "the message names it");
+    if (p->depth == MAX_DEPTH)
+        return fail(p, TFFI_ERROR_LIMIT, "lists are nested more than 32 deep", result);
     char closing = *p->next++ == '[' ? ']' : ')';
     tffi_value list = tffi_list(NULL, 0);
     int32_t status = TFFI_OK;

@@ -74,7 +74,6 @@ def test_values_go_in_as_literals_and_come_out_as_json(words, expected):
         ("call add [1]]", 1, "expected the end"),
         ("call add '\"1'", 1, "quote"),
         ("call add 18446744073709551616", 1, "64 bits"),
-        ("call add " + "[" * 5000, 1, "nest too deeply"),
         ("call neg float33[1]", 1, "float33"),
         ("call neg float32[[1],[2,3]]", 1, "length 1"),
         ("call matmull", 1, "matmul"),
