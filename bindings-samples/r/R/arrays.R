@@ -21,14 +21,10 @@ dtype_named <- function(name) {
 }
 
 # The type of R vector that holds a dtype's values.
-mode_of <- function(dtype) {
-  record <- dtypes[[dtype]]
-  if (record$is_complex) return("complex")
-  if (record$is_floating) return("double")
-  if (dtype == "bool") "logical" else "integer"
-}
+mode_of <- function(dtype) .Call(C_mode_name, dtypes[[dtype]]$code)
 
-natural_dtype <- function(x, what = "x") {
+# `what` is how an error names `x`.
+natural_dtype <- function(x, what) {
   if (!is.atomic(x) || !(is.numeric(x) || is.logical(x) || is.complex(x) || is.raw(x))) {
     given <- if (is.object(x)) class(x)[1L] else typeof(x)
     fail("type", what, " must be numeric, logical, complex or raw, not ", given)
@@ -36,29 +32,29 @@ natural_dtype <- function(x, what = "x") {
   dtype <- if (inherits(x, "integer64")) "int64" else switch(typeof(x),
     double = "float64", integer = "int64", logical = "bool", complex = "complex128", raw = "uint8"
   )
-  if (dtype %in% c("int64", "bool") && anyNA(x)) {
+  if ((dtype == "int64" || dtype == "bool") && anyNA(x)) {
     fail("value", what, " holds NA, which a tensor of dtype ", dtype, " can't")
   }
   dtype
 }
 
 # A cast to an integer dtype drops fractions, as as.integer() does, but must not invent numbers.
-check_range <- function(x, dtype) {
-  if (dtype$name == "bool" && anyNA(x)) fail("value", "x holds NA or NaN, which bool can't")
+check_range <- function(x, dtype, what) {
+  if (dtype$name == "bool" && anyNA(x)) fail("value", what, " holds NA or NaN, which bool can't")
   if (mode_of(dtype$name) != "integer" || length(x) == 0L) return()
   if (inherits(x, "integer64") && dtype$name == "int64") return()
   span <- 2^(8 * dtype$size)
   least <- if (startsWith(dtype$name, "uint")) 0 else -span / 2
   ends <- trunc(as.double(range(if (is.raw(x) || is.complex(x)) as.double(x) else x)))
   if (anyNA(ends) || ends[1L] < least || ends[2L] >= least + span) {
-    fail("value", "x holds NA, or a number outside the range of ", dtype$name)
+    fail("value", what, " holds NA, or a number outside the range of ", dtype$name)
   }
 }
 
-copy_in <- function(x, shape, dtype = NULL) {
-  natural <- natural_dtype(x)
-  dtype <- dtype_named(dtype %||% natural)
-  if (dtype$name != natural) check_range(x, dtype)
+copy_in <- function(x, shape, dtype, what) {
+  natural <- natural_dtype(x, what)
+  dtype <- if (is.null(dtype)) dtypes[[natural]] else dtype_named(dtype)
+  if (dtype$name != natural) check_range(x, dtype, what)
   .Call(C_array_to_tensor, x, as.double(shape), dtype$code)
 }
 
@@ -70,12 +66,13 @@ copy_frame_in <- function(frame, dtype) {
     }
   }
   naturals <- unlist(Map(natural_dtype, frame, labels))
-  dtype <- dtype %||% if (all(naturals == "int64")) "int64" else "float64"
-  if (length(frame) == 0L) return(copy_in(double(), dim(frame), dtype))
+  dtype <- dtype_named(dtype %||% if (all(naturals == "int64")) "int64" else "float64")$name
+  if (length(frame) == 0L) return(copy_in(double(), dim(frame), dtype, "x"))
   for (i in which(naturals == "int64" & dtype == "float64")) {
     if (any(abs(frame[[i]]) > 2^53)) fail("value", labels[i], " has integers too wide for float64")
   }
-  call_zero_based("stack", lapply(unname(frame), copy_in, nrow(frame), dtype), 1L)
+  columns <- Map(copy_in, unname(frame), nrow(frame), dtype, labels)
+  call_zero_based("stack", columns, 1L)
 }
 
 as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
@@ -84,7 +81,7 @@ as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
   } else if (is.data.frame(x)) {
     copy_frame_in(x, dtype)
   } else {
-    copy_in(x, dim(x) %||% length(x), dtype)
+    copy_in(x, dim(x) %||% length(x), dtype, "x")
   }
   if (!is.null(device)) tensor <- call_op("to", tensor, device = device)
   if (requires_grad) call_op("requires_grad_", call_op("detach", tensor)) else tensor
@@ -97,14 +94,9 @@ as_integer64 <- function(bits) {
   structure(bits, class = "integer64")
 }
 
-elements_of <- function(x) .Call(C_array_from_tensor, x, mode_of(dtype_of(x)))
+elements_of <- function(x) .Call(C_array_elements, x)
 
-as.array.tffi_tensor <- function(x, ...) {
-  elements <- elements_of(x)
-  shape <- shape_of(x)
-  if (length(shape) > 0L) dim(elements) <- shape
-  elements
-}
+as.array.tffi_tensor <- function(x, ...) .Call(C_array_from_tensor, x)
 
 as.matrix.tffi_tensor <- function(x, ...) as.matrix(as.array(x), ...)
 
@@ -124,7 +116,7 @@ as.complex.tffi_tensor <- function(x, ...) as.complex(elements_of(x))
 
 dim.tffi_tensor <- shape_of
 
-length.tffi_tensor <- function(x) prod(shape_of(x))
+length.tffi_tensor <- function(x) .Call(C_array_length, x)
 
 # The default method finds any two external pointers equal.
 all.equal.tffi_tensor <- function(target, current, ...) {

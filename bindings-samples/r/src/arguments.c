@@ -1,16 +1,21 @@
 /* Converts R values to arguments for the runtime. Nothing made here needs a release. */
 #include "binding.h"
 
-void arena_open(arena *memory) {
+void arena_open(arena *memory, SEXP source) {
+    memory->unchecked = source;
     memory->used = 0;
     PROTECT_WITH_INDEX(memory->made = R_NilValue, &memory->made_index);
 }
 
 tffi_value *arena_take(arena *memory, R_xlen_t count) {
-    if (count > ARENA_VALUES - memory->used)
-        return (tffi_value *)R_alloc((size_t)count, sizeof(tffi_value));
-    memory->used += count;
-    return memory->values + memory->used - count;
+    if (count <= ARENA_VALUES - memory->used) {
+        memory->used += count;
+        return memory->values + memory->used - count;
+    }
+    if (memory->unchecked)
+        sizes_check(memory->unchecked, true);
+    memory->unchecked = NULL;
+    return (tffi_value *)R_alloc((size_t)count, sizeof(tffi_value));
 }
 
 static tffi_value arena_hold(arena *memory, SEXP wrapper) {
@@ -18,8 +23,12 @@ static tffi_value arena_hold(arena *memory, SEXP wrapper) {
     return handle_get(wrapper);
 }
 
+/* An ALTREP vector may make an element that nothing protects, but owns those of its data. */
+static SEXP item_at(SEXP x, R_xlen_t i) { return ((const SEXP *)DATAPTR_RO(x))[i]; }
+
 /* Unmarked text keeps its bytes, as file names must: in the C locale, R would escape them. */
-const char *text_of(SEXP string) {
+const char *text_at(SEXP strings, R_xlen_t i) {
+    SEXP string = item_at(strings, i);
     return Rf_getCharCE(string) == CE_LATIN1 ? Rf_translateCharUTF8(string) : CHAR(string);
 }
 
@@ -27,9 +36,10 @@ static void name_items(SEXP x, tffi_value *items) {
     SEXP names = Rf_getAttrib(x, R_NamesSymbol);
     if (names == R_NilValue)
         return;
-    for (R_xlen_t i = 0; i < XLENGTH(names); i++)
-        if (STRING_ELT(names, i) != R_BlankString)
-            items[i].name = text_of(STRING_ELT(names, i));
+    for (R_xlen_t i = 0; i < XLENGTH(names); i++) {
+        const char *name = text_at(names, i);
+        items[i].name = *name ? name : NULL;
+    }
 }
 
 /* `wide` marks bit64's integer64, which keeps int64 values in the bits of doubles. */
@@ -56,7 +66,7 @@ static tffi_value element_of(SEXP x, R_xlen_t i, bool wide) {
         value.imaginary = COMPLEX_ELT(x, i).i;
         break;
     default:
-        value = tffi_string(text_of(STRING_ELT(x, i)));
+        value = tffi_string(text_at(x, i));
         missing = STRING_ELT(x, i) == NA_STRING;
     }
     if (missing)
@@ -93,32 +103,37 @@ static tffi_value vector_from(arena *memory, SEXP x) {
 }
 
 /* The list may have changed since it was given its keys, so each is found by its item's name. */
-static tffi_value dict_from(arena *memory, SEXP x, SEXP names, SEXP keys) {
+static tffi_value dict_from(arena *memory, SEXP x, SEXP keys) {
     R_xlen_t count = XLENGTH(x);
-    SEXP key_names = Rf_getAttrib(keys, R_NamesSymbol);
+    SEXP names = Rf_getAttrib(x, R_NamesSymbol), key_names = Rf_getAttrib(keys, R_NamesSymbol);
     SEXP places = PROTECT(Rf_match(key_names, names, 0));
     bool unchanged = R_compute_identical(key_names, names, 0);
     tffi_value *items = arena_take(memory, 2 * count);
     for (R_xlen_t i = 0; i < count; i++) {
         R_xlen_t place = unchanged ? i + 1 : INTEGER_ELT(places, i);
-        items[2 * i] = place ? argument_from(memory, VECTOR_ELT(keys, place - 1))
-                             : tffi_string(text_of(STRING_ELT(names, i)));
-        items[2 * i + 1] = argument_from(memory, VECTOR_ELT(x, i));
+        items[2 * i] = place ? argument_from(memory, item_at(keys, place - 1))
+                             : tffi_string(text_at(names, i));
+        items[2 * i + 1] = argument_from(memory, item_at(x, i));
     }
     UNPROTECT(1);
     return tffi_span(TFFI_DICT, items, 2 * count);
 }
 
-/* Named lists serve as dicts. Only an empty dict, or one whose keys are not all text, is sent as
- * such: dict_as_list() gives those the attribute "keys". */
+SEXP dict_keys(SEXP list) {
+    if (Rf_getAttrib(list, R_NamesSymbol) == R_NilValue)
+        return R_NilValue;
+    SEXP keys = Rf_getAttrib(list, Rf_install("keys"));
+    return TYPEOF(keys) == VECSXP ? keys : R_NilValue;
+}
+
+/* Named lists serve as dicts, so only one that has keys is sent as such. */
 static tffi_value list_from(arena *memory, SEXP x) {
     R_CheckStack();
     if (Rf_inherits(x, "data.frame"))
         return tensor_from(memory, x);
-    SEXP names = Rf_getAttrib(x, R_NamesSymbol);
-    SEXP keys = names == R_NilValue ? R_NilValue : Rf_getAttrib(x, Rf_install("keys"));
-    if (TYPEOF(keys) == VECSXP)
-        return dict_from(memory, x, names, keys);
+    SEXP keys = dict_keys(x);
+    if (keys != R_NilValue)
+        return dict_from(memory, x, keys);
     tffi_value *items = arena_take(memory, XLENGTH(x));
     arguments_from(memory, x, items);
     return tffi_list(items, XLENGTH(x));
@@ -152,6 +167,6 @@ tffi_value argument_from(arena *memory, SEXP x) {
 void arguments_from(arena *memory, SEXP list, tffi_value *values) {
     R_xlen_t count = XLENGTH(list);
     for (R_xlen_t i = 0; i < count; i++)
-        values[i] = argument_from(memory, VECTOR_ELT(list, i));
+        values[i] = argument_from(memory, item_at(list, i));
     name_items(list, values);
 }

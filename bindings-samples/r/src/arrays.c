@@ -1,8 +1,6 @@
 /* Copies between R's column-major vectors and tensors, and describes tensors. */
 #include "binding.h"
 
-#include <math.h>
-
 tffi_array array_describe(SEXP tensor) {
     tffi_value value = handle_get(tensor), result;
     tffi_array array = {.size = sizeof array};
@@ -12,43 +10,33 @@ tffi_array array_describe(SEXP tensor) {
     return array;
 }
 
+bool array_same_shape(const tffi_array *first, const tffi_array *second) {
+    if (first->rank != second->rank)
+        return false;
+    for (int i = 0; i < first->rank; i++)
+        if (first->shape[i] != second->shape[i])
+            return false;
+    return true;
+}
+
 SEXP array_shape(SEXP tensor) {
-    SEXP bits = PROTECT(Rf_allocVector(REALSXP, array_describe(tensor).rank));
-    if (XLENGTH(bits))
-        memcpy(REAL(bits), array_describe(tensor).shape, (size_t)XLENGTH(bits) * sizeof(int64_t));
-    SEXP shape = integers_narrow(bits);
-    UNPROTECT(1);
-    return shape;
+    tffi_array array = array_describe(tensor);
+    SEXP bits = Rf_allocVector(REALSXP, array.rank);
+    if (array.rank)
+        memcpy(REAL(bits), array.shape, (size_t)array.rank * sizeof(int64_t));
+    return integers_narrow(bits);
 }
 
-/* A copy has the label that names its dtype, device or layout. */
-static SEXP name_of(uint32_t kind, int32_t code) {
-    tffi_value value = tffi_tagged(kind, code), copy;
-    return call_finish(tffi_value_copy(context, &value, &copy), &copy, R_NilValue);
+SEXP array_length(SEXP tensor) {
+    return Rf_ScalarReal((double)array_describe(tensor).element_count);
 }
 
-SEXP array_dtype(SEXP tensor) { return name_of(TFFI_DTYPE, array_describe(tensor).dtype); }
-SEXP array_device(SEXP tensor) { return name_of(TFFI_DEVICE, array_describe(tensor).device); }
-SEXP array_layout(SEXP tensor) { return name_of(TFFI_LAYOUT, array_describe(tensor).layout); }
+SEXP array_dtype(SEXP tensor) { return result_label(TFFI_DTYPE, array_describe(tensor).dtype); }
+SEXP array_device(SEXP tensor) { return result_label(TFFI_DEVICE, array_describe(tensor).device); }
+SEXP array_layout(SEXP tensor) { return result_label(TFFI_LAYOUT, array_describe(tensor).layout); }
 
 SEXP array_requires_grad(SEXP tensor) {
     return Rf_ScalarLogical(array_describe(tensor).requires_grad);
-}
-
-/* Only a bare vector can be a run: a matrix may hold coordinates, and a class gives other bits. */
-SEXP array_is_run(SEXP subscript, SEXP extent) {
-    bool is_real = TYPEOF(subscript) == REALSXP;
-    if ((!is_real && TYPEOF(subscript) != INTSXP) || XLENGTH(subscript) == 0 ||
-        Rf_isObject(subscript) || Rf_isMatrix(subscript))
-        return Rf_ScalarLogical(false);
-    R_xlen_t count = XLENGTH(subscript);
-    double first = Rf_asReal(subscript);
-    bool is_run =
-        first >= 1 && first == floor(first) && first + (double)(count - 1) <= Rf_asReal(extent);
-    for (R_xlen_t i = 1; is_run && i < count; i++)
-        is_run =
-            (is_real ? REAL_ELT(subscript, i) : INTEGER_ELT(subscript, i)) == first + (double)i;
-    return Rf_ScalarLogical(is_run);
 }
 
 /* How R stores the elements of `x`. */
@@ -65,10 +53,18 @@ static int32_t storage_of(SEXP x) {
     }
 }
 
+SEXP array_copy_in(const tffi_array *array, int32_t dtype) {
+    call_collect_if_due();
+    tffi_value result;
+    int32_t status = tffi_tensor_copy_in(context, array, dtype, &result);
+    if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))
+        status = tffi_tensor_copy_in(context, array, dtype, &result);
+    return call_finish(status, &result, R_NilValue);
+}
+
 /* as_tensor() has checked `x`. `shape` holds doubles, and `dtype` is a code. */
 SEXP array_to_tensor(SEXP x, SEXP shape, SEXP dtype) {
-    call_collect_if_due();
-    int rank = Rf_length(shape), code = Rf_asInteger(dtype);
+    int rank = Rf_length(shape);
     int64_t *sizes = (int64_t *)R_alloc(2 * (size_t)rank + 1, sizeof(int64_t));
     int64_t *strides = sizes + rank, stride = 1;
     for (int i = 0; i < rank; i++) {
@@ -84,11 +80,7 @@ SEXP array_to_tensor(SEXP x, SEXP shape, SEXP dtype) {
                         .strides = strides,
                         .rank = rank,
                         .dtype = storage_of(x)};
-    tffi_value result;
-    int32_t status = tffi_tensor_copy_in(context, &array, code, &result);
-    if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))
-        status = tffi_tensor_copy_in(context, &array, code, &result);
-    return call_finish(status, &result, R_NilValue);
+    return array_copy_in(&array, Rf_asInteger(dtype));
 }
 
 static void copy_out(SEXP tensor, int32_t dtype, void *buffer, R_xlen_t count, size_t item_size) {
@@ -110,10 +102,9 @@ static SEXP integers_from(SEXP tensor, const tffi_array *array) {
     return integers;
 }
 
-/* The elements in R's order. `mode` is "logical", "integer", "double" or "complex". */
-SEXP array_from_tensor(SEXP tensor, SEXP mode) {
+SEXP array_elements(SEXP tensor) {
     tffi_array array = array_describe(tensor);
-    SEXPTYPE type = Rf_str2type(CHAR(Rf_asChar(mode)));
+    SEXPTYPE type = mode_of(array.dtype);
     if (type == INTSXP)
         return integers_from(tensor, &array);
     R_xlen_t count = array.element_count;
@@ -126,4 +117,15 @@ SEXP array_from_tensor(SEXP tensor, SEXP mode) {
         copy_out(tensor, TFFI_COMPLEX128, COMPLEX(vector), count, sizeof(Rcomplex));
     UNPROTECT(1);
     return vector;
+}
+
+SEXP array_from_tensor(SEXP tensor) {
+    SEXP shape = PROTECT(array_shape(tensor));
+    if (TYPEOF(shape) != INTSXP)
+        call_fail(TFFI_ERROR_LIMIT, "a dimension of an R array is below 2^31: use as.vector()");
+    SEXP elements = PROTECT(array_elements(tensor));
+    if (XLENGTH(shape))
+        Rf_setAttrib(elements, R_DimSymbol, shape);
+    UNPROTECT(2);
+    return elements;
 }

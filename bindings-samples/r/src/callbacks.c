@@ -11,7 +11,17 @@
 static SEXP jump;
 static bool jump_waits;
 
-void callbacks_start(void) { R_PreserveObject(jump = R_MakeUnwindCont()); }
+/* The functions that the runtime holds are in a ring through this cell, since R_ReleaseObject
+ * would search all of them for each one. A cell's CAR is the one before, and its TAG the function.
+ */
+static SEXP ring;
+
+void callbacks_start(void) {
+    R_PreserveObject(jump = R_MakeUnwindCont());
+    R_PreserveObject(ring = Rf_cons(R_NilValue, R_NilValue));
+    SETCAR(ring, ring);
+    SETCDR(ring, ring);
+}
 
 typedef struct invocation {
     SEXP function;
@@ -26,14 +36,12 @@ static SEXP invoke(void *data) {
     SEXP call = PROTECT(Rf_allocVector(LANGSXP, job->count + 1)), cell = call;
     SETCAR(call, job->function);
     for (int64_t i = 0; i < job->count; i++) {
-        tffi_value copy;
         cell = CDR(cell);
-        SETCAR(cell,
-               call_finish(tffi_value_copy(context, job->args + i, &copy), &copy, R_NilValue));
+        SETCAR(cell, result_copy(job->args + i));
     }
     SEXP answer = PROTECT(Rf_eval(call, R_GlobalEnv));
     arena memory;
-    arena_open(&memory);
+    arena_open(&memory, answer);
     tffi_value value = argument_from(&memory, answer);
     job->status = tffi_value_copy(context, &value, job->result);
     UNPROTECT(3);
@@ -53,9 +61,9 @@ static void invoke_up_to_edge(invocation *job) {
         R_UnwindProtect(invoke, job, stop_jump, &edge, jump);
 }
 
-static int32_t run(tffi_context *child, void *function, const tffi_value *args, int64_t count,
+static int32_t run(tffi_context *child, void *cell, const tffi_value *args, int64_t count,
                    tffi_value *result) {
-    invocation job = {function, args, count, result, TFFI_OK};
+    invocation job = {TAG(cell), args, count, result, TFFI_OK};
     tffi_context *caller = context;
     const void *transient_memory = vmaxget();
     context = child;
@@ -77,13 +85,24 @@ void callback_resume(tffi_value *result) {
     R_ContinueUnwind(jump);
 }
 
-static void forget(void *function) { R_ReleaseObject(function); }
+static SEXP remember(SEXP function) {
+    SEXP cell = Rf_cons(ring, CDR(ring));
+    SET_TAG(cell, function);
+    SETCAR(CDR(ring), cell);
+    SETCDR(ring, cell);
+    return cell;
+}
+
+static void forget(void *cell) {
+    SETCDR(CAR(cell), CDR(cell));
+    SETCAR(CDR(cell), CAR(cell));
+}
 
 SEXP callback_wrap(SEXP function) {
-    R_PreserveObject(function);
+    SEXP cell = remember(function);
     tffi_value result;
-    int32_t status = tffi_function_new(context, run, forget, function, &result);
+    int32_t status = tffi_function_new(context, run, forget, cell, &result);
     if (status != TFFI_OK)
-        forget(function);
+        forget(cell);
     return call_finish(status, &result, R_NilValue);
 }

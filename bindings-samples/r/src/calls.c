@@ -6,6 +6,9 @@
 
 SEXP call_package(const char *function, SEXP arguments) {
     PROTECT(arguments);
+    for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell))
+        if (TYPEOF(CAR(cell)) == SYMSXP || TYPEOF(CAR(cell)) == LANGSXP)
+            SETCAR(cell, Rf_lang2(R_QuoteSymbol, CAR(cell)));
     SEXP call = PROTECT(Rf_lcons(Rf_install(function), arguments));
     SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("torchffi"))));
     SEXP result = Rf_eval(call, package);
@@ -79,6 +82,13 @@ bool call_should_retry(tffi_value *result) {
     return true;
 }
 
+typedef struct op_call {
+    const char *name;
+    const tffi_value *values;
+    R_xlen_t count;
+    bool zero_based; /* whatever the context's index base is */
+} op_call;
+
 static int32_t attempt(const op_call *call, tffi_value *result) {
     if (!call->zero_based)
         return tffi_call_op(context, call->name, call->values, call->count, result);
@@ -89,7 +99,8 @@ static int32_t attempt(const op_call *call, tffi_value *result) {
     return status;
 }
 
-SEXP call_run(const op_call *call, SEXP arguments) {
+/* `arguments` is the R list that the call's values came from. */
+static SEXP run(const op_call *call, SEXP arguments) {
     call_collect_if_due();
     tffi_value result;
     int32_t status = attempt(call, &result);
@@ -98,24 +109,27 @@ SEXP call_run(const op_call *call, SEXP arguments) {
     return call_finish(status, &result, arguments);
 }
 
+SEXP call_values(const char *name, const tffi_value *values, int64_t count) {
+    return run(&(op_call){name, values, count, true}, R_NilValue);
+}
+
 static const char *name_of(SEXP name) {
     if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
         call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");
-    return text_of(STRING_ELT(name, 0));
+    return text_at(name, 0);
 }
 
 enum { AS_METHOD = 1, ZERO_BASED = 2 };
 
 static SEXP call_with(SEXP name, SEXP arguments, int manner) {
     arena memory;
-    arena_open(&memory);
+    arena_open(&memory, arguments);
     R_xlen_t count = XLENGTH(arguments);
     tffi_value *values = arena_take(&memory, count);
     arguments_from(&memory, arguments, values);
     if (manner & AS_METHOD)
         values->flags |= TFFI_RECEIVER;
-    SEXP result =
-        call_run(&(op_call){name_of(name), values, count, manner & ZERO_BASED}, arguments);
+    SEXP result = run(&(op_call){name_of(name), values, count, manner & ZERO_BASED}, arguments);
     UNPROTECT(1);
     return result;
 }

@@ -47,6 +47,7 @@ static void gather(SEXP wrapper, void *data) {
 
 /* The handles anywhere in `x`, as one flat list: a pass to count them, and one to store them. */
 static tffi_value handles_in(SEXP x) {
+    sizes_check(x, false);
     tffi_value list = tffi_list(NULL, 0);
     handles_visit(x, gather, &list);
     list = tffi_list((tffi_value *)R_alloc((size_t)list.count, sizeof(tffi_value)), 0);
@@ -54,12 +55,26 @@ static tffi_value handles_in(SEXP x) {
     return list;
 }
 
+typedef struct scope_end {
+    SEXP value;
+    tffi_value kept;
+} scope_end;
+
+static SEXP find_kept(void *data) {
+    scope_end *end = data;
+    if (end->value)
+        end->kept = handles_in(end->value);
+    return R_NilValue;
+}
+
+static void close_scope(void *data) { tffi_scope_close(context, &((scope_end *)data)->kept); }
+
 /* R_UnwindProtect puts the block's value in the token, or that of a return() which leaves it. A
- * jump to the top level puts a null pointer there. */
-static void close_scope(void *token, Rboolean jumping) {
+ * jump to the top level puts a null pointer there. The scope closes even if the search fails. */
+static void end_scope(void *token, Rboolean jumping) {
     (void)jumping;
-    tffi_value kept = CAR(token) ? handles_in(CAR(token)) : tffi_none();
-    tffi_scope_close(context, &kept);
+    scope_end end = {CAR(token), tffi_none()};
+    R_ExecWithCleanup(find_kept, &end, close_scope, &end);
 }
 
 SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
@@ -67,7 +82,7 @@ SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
     SEXP token = PROTECT(R_MakeUnwindCont());
     if (tffi_scope_open(context) != TFFI_OK)
         call_fail(TFFI_ERROR_MEMORY, "there is no memory for a scope");
-    SEXP value = R_UnwindProtect(run_block, frame, close_scope, token, token);
+    SEXP value = R_UnwindProtect(run_block, frame, end_scope, token, token);
     UNPROTECT(1);
     return value;
 }

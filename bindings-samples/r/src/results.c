@@ -81,10 +81,7 @@ static void compare(SEXP wrapper, void *data) {
 static SEXP borrowed_of(const tffi_value *value, SEXP arguments) {
     search wanted = {value->handle, NULL};
     handles_visit(arguments, compare, &wanted);
-    if (wanted.found)
-        return wanted.found;
-    tffi_value copy;
-    return call_finish(tffi_value_copy(context, value, &copy), &copy, R_NilValue);
+    return wanted.found ? wanted.found : result_copy(value);
 }
 
 static SEXP value_of(tffi_value *value, SEXP arguments);
@@ -182,9 +179,21 @@ static SEXP convert(void *data) {
 
 static void release(void *value) { tffi_release(value); }
 
+/* Any allocation can jump, since R acts on a waiting interrupt after a collection. */
 SEXP result_take(tffi_value *value, SEXP arguments) {
-    if (value->kind == TFFI_TENSOR || value->kind == TFFI_NONE)
+    if (value->kind == TFFI_NONE || value->flags & TFFI_BORROWED)
         return value_of(value, arguments);
     conversion job = {value, arguments};
     return R_ExecWithCleanup(convert, &job, release, value);
+}
+
+SEXP result_copy(const tffi_value *value) {
+    tffi_value copy;
+    return call_finish(tffi_value_copy(context, value, &copy), &copy, R_NilValue);
+}
+
+/* A copy has the label that a bare code lacks. */
+SEXP result_label(uint32_t kind, int32_t code) {
+    tffi_value value = tffi_tagged(kind, code);
+    return result_copy(&value);
 }

@@ -14,7 +14,7 @@ repository_file <- function(...) {
 }
 
 # Runs code in a new R, expects a clean exit, and gives the code's value.
-in_new_r <- function(code) {
+in_new_r <- function(code, address_space_mb = Inf) {
   script <- tempfile(fileext = ".R")
   answer <- tempfile()
   on.exit(unlink(c(script, answer)))
@@ -27,7 +27,9 @@ in_new_r <- function(code) {
     saveRDS(.(substitute(code)), .(answer))
   })
   writeLines(deparse(program), script)
-  status <- system2(file.path(R.home("bin"), "Rscript"), shQuote(script), timeout = 300)
+  cap <- if (is.finite(address_space_mb)) sprintf("ulimit -v %d &&", 1024 * address_space_mb)
+  command <- paste(cap, "exec", shQuote(file.path(R.home("bin"), "Rscript")), shQuote(script))
+  status <- system2("sh", c("-c", shQuote(command)), timeout = 300)
   testthat::expect_identical(status, 0L)
   readRDS(answer)
 }

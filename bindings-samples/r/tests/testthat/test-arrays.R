@@ -59,6 +59,7 @@ test_that("int64 comes back exactly, or not at all", {
   expect_error(as.array(as_tensor(2^63, "uint64")), "2^63", fixed = TRUE)
   expect_error(as_tensor(bit64::NA_integer64_), "NA")
   expect_error(as_tensor(data.frame(id = wide, score = 0.5)), "column 'id'")
+  expect_error(as_tensor(data.frame(id = wide), "double"), "column 'id'")
 })
 
 test_that("a numeric data frame is a matrix, and another column is refused by name", {
@@ -66,5 +67,6 @@ test_that("a numeric data frame is a matrix, and another column is refused by na
   expect_identical(as.array(as_tensor(data.frame(a = 1:2, b = 3:4))), matrix(1:4, 2))
   expect_error(as_tensor(iris), "Species", class = "torchffi_type_error")
   expect_error(as_tensor(data.frame(a = 1, flag = TRUE)), "flag")
+  expect_error(as_tensor(data.frame(a = 1, b = 256), "uint8"), "column 'b'")
   expect_error(as_tensor(airquality), "Ozone", class = "torchffi_value_error")
 })

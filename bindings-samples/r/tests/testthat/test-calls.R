@@ -79,6 +79,31 @@ test_that("a list nested past R's stack is an error", {
   expect_s3_class(tryCatch(torch$tensor(nested), error = identity), "stackOverflowError")
 })
 
+test_that("arguments that stand for too many items are refused at once", {
+  refusals <- in_new_r(address_space_mb = 8000, {
+    doubled <- list(1)
+    for (i in 1:50) doubled <- list(doubled, i, doubled)
+    x <- torch$ones(1, requires_grad = TRUE)
+    hook <- x$register_hook(function(grad) doubled)
+    refusal <- function(code) tryCatch(code, torchffi_limit_error = conditionMessage)
+    c(
+      refusal(torch$tensor(doubled)), refusal(torch$tensor(1:2e9)), refusal(sum(x)$backward()),
+      refusal(torch$tensor(rep(list(1:1e6), 1e6))), refusal(with_scope(doubled)),
+      refusal(torch$io$save_bytes(structure(list(a = 1), keys = list(a = doubled))))
+    )
+  })
+  expect_identical(refusals, rep("lists and vectors hold more than 268435456 items in all", 6))
+})
+
+test_that("text arrives as UTF-8, however R holds it", {
+  again <- function(value) torch$io$load(torch$io$save_bytes(value))
+  latin1 <- iconv("d\u00e9j\u00e0", "UTF-8", "latin1")
+  expect_identical(again(setNames(list(latin1), latin1)), setNames(list(latin1), latin1))
+  expect_identical(again(as.character(1:40)), sprintf("%d", 1:40))
+  expect_error(again(list("\xe9")), "UTF-8", class = "torchffi_value_error")
+  expect_error(again(c("a", NA)), "NA", class = "torchffi_value_error")
+})
+
 test_that("libtorch's warnings are R's warnings", {
   expect_warning(as_tensor(1)$std(), "degrees of freedom", class = "torchffi_warning")
 })

@@ -20,6 +20,17 @@ test_that("a scope keeps a value that leaves by return(), and an invisible one s
   expect_invisible(with_scope(with_no_grad(invisible(1))))
 })
 
+test_that("a scope closes even if its value is too deep to search", {
+  nested <- list()
+  for (i in 1:200000) nested <- list(nested)
+  failure <- tryCatch(error = identity, with_scope({
+    dropped <- torch$ones(1)
+    nested
+  }))
+  expect_s3_class(failure, "stackOverflowError")
+  expect_error(dropped + 1, class = "torchffi_stale_handle_error")
+})
+
 test_that("a tensor survives collection for as long as any copy of it does", {
   x <- as_tensor(c(1, 2))
   copies <- list(structure(x, note = "kept"))
@@ -28,12 +39,42 @@ test_that("a tensor survives collection for as long as any copy of it does", {
   expect_identical(as.vector(copies[[1]]), c(1, 2))
 })
 
+test_that("callbacks are let go in any order, and the others still work", {
+  set.seed(8)
+  freed <- integer()
+  scaling <- function(factor) {
+    reg.finalizer(environment(), function(frame) freed <<- c(freed, frame$factor))
+    force(factor)
+    function(grad) grad * factor
+  }
+  leaves <- replicate(100, as_tensor(1, requires_grad = TRUE))
+  for (i in seq_along(leaves)) leaves[[i]]$register_hook(scaling(i))
+  kept <- sample(100, 40)
+  leaves <- leaves[kept]
+  live_handles()
+  gc()
+  expect_setequal(freed, setdiff(1:100, kept))
+  for (leaf in leaves) sum(leaf)$backward()
+  expect_equal(vapply(leaves, function(leaf) leaf$grad$item(), 0), kept)
+  # The hooks reach these variables, and so would keep their own tensors alive.
+  rm(leaves, leaf)
+})
+
 test_that("conversions hold up when R collects at every allocation", {
-  x <- as_tensor(c(2, 1))
+  m <- matrix(c(2, 1, 4, 3), 2)
+  x <- as_tensor(m)
+  rows <- as_tensor(2:1)
+  work <- function() {
+    list(
+      torch$sort(x, 1, descending = FALSE)$indices, x[rows, 2], x[-1, ], x[4], x[x > 2], sqrt(rows)
+    )
+  }
+  work()
   gctorture(TRUE)
-  sorted <- call_op("sort", x, descending = FALSE)
+  results <- work()
   gctorture(FALSE)
-  expect_identical(lapply(sorted, as.vector), list(values = c(1, 2), indices = 2:1))
+  expected <- list(c(2, 1, 2, 1), m[2:1, 2], m[-1, ], m[4], m[m > 2], sqrt(2:1))
+  expect_equal(lapply(results, as.vector), expected)
 })
 
 test_that("running out of memory collects garbage before it gives up", {

@@ -63,3 +63,36 @@ test_that("an interrupt in a loop or a callback leaves R usable, and exit is cle
   })
   expect_identical(outcome, list("loop", "hook", c(2, 2)))
 })
+
+test_that("an interrupt that strikes while a result is converted leaks nothing", {
+  outcome <- in_new_r({
+    # R acts on a waiting interrupt at the end of a collection, so in any allocation.
+    forward <- function(ctx, x) {
+      y <- x + 1
+      suspendInterrupts({
+        tools::pskill(Sys.getpid(), tools::SIGINT)
+        gctorture(TRUE)
+      })
+      y
+    }
+    fun <- autograd_function(compiler::cmpfun(forward), identity)
+    caught <- tryCatch(fun(torch$ones(1)), interrupt = function(condition) gctorture(FALSE))
+    gc()
+    list(caught, torch$live_handles())
+  })
+  expect_identical(outcome, list(TRUE, 0L))
+})
+
+test_that("tensors outlive an unloading of the package", {
+  sums <- in_new_r({
+    kept <- torch$ones(2)
+    dropped <- torch$ones(2)
+    unloadNamespace("torchffi")
+    library.dynam.unload("torchffi", system.file(package = "torchffi"))
+    rm(dropped)
+    gc()
+    library(torchffi)
+    c(torch$live_handles(), sum(kept * 2)$item())
+  })
+  expect_identical(sums, c(1, 4))
+})

@@ -49,6 +49,27 @@ test_that("`[` selects what R selects", {
   expect_error(torch$zeros(2, 2)[c(1, NA), ], "NA", class = "torchffi_index_error")
 })
 
+test_that("`[` takes subscripts as R passes them on, and shows its result", {
+  m <- matrix(1:6, 2)
+  x <- as_tensor(m)
+  forwarded <- function(x, i, j = 2) x[i, j]
+  expect_identical(as.vector(forwarded(x)), forwarded(m))
+  expect_visible(x[1, invisible(1)])
+  expect_error(x[quote(stop("evaluated"))], "not call", class = "torchffi_type_error")
+})
+
+test_that("a run is a view, and positions beyond 2^31 are reached", {
+  x <- torch$zeros(2, 3)
+  x[2, c(2, 3)]$fill_(1)
+  x[1, c(1, 3)]$fill_(5)
+  expect_identical(as.array(x), rbind(0, c(0, 1, 1)))
+  long <- as_tensor(matrix(1:2, 1))$expand(3e9, 2)
+  expect_identical(list(length(long), dim(long)), list(6e9, c(3e9, 2)))
+  expect_identical(as.vector(long[c(3e9, 3e9 + 1)]), 1:2)
+  expect_identical(long[3e9, 2]$item(), 2L)
+  expect_error(as.array(long), "2^31", fixed = TRUE, class = "torchffi_limit_error")
+})
+
 test_that("`[<-` writes what R writes, and other names keep the old value", {
   set.seed(3)
   for (trial in 1:600) {
@@ -93,14 +114,24 @@ test_that("operators recycle and promote as R does", {
     length(a) > 1 && agrees_with_r(operator, list(a, b)[order], tensors[order])
   })
   expect_gt(sum(answered), 900)
+  a <- matrix(c(1, 2, 3, 4), 2)
+  for (operator in operators) agrees_with_r(operator, list(2, a), list(2, as_tensor(a)))
 })
 
 test_that("operators never broadcast, and keep a floating dtype", {
   x <- torch$ones(3, 3)
   expect_error(x + torch$ones(3), "torch$add", fixed = TRUE)
+  expect_error(as_tensor(1, "uint8") + 256, "beside a tensor .* uint8")
   expect_warning(x + 1:2, "not a multiple")
   results <- list(x + c(0.5, 1, 2), 2^x, x / as_tensor(2)$sum(), -x, x %*% diag(3), x - TRUE)
   expect_identical(unique(vapply(results, function(x) x$dtype, "")), "float32")
+})
+
+test_that("an integer with no dimensions is not wrapped into a narrower dtype", {
+  bytes <- as_tensor(c(1, 250), "uint8")
+  total <- sum(as_tensor(c(400L, 600L)))
+  expect_identical(as.vector(bytes < total), c(TRUE, TRUE))
+  expect_identical(as.vector(total - bytes), c(999L, 750L))
 })
 
 test_that("%*% shapes vectors as R does", {
