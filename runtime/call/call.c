@@ -89,8 +89,7 @@ static int32_t call(tffi_job *job, const tffi_op *op, const tffi_value *args, in
     tffi_value matched[SCHEMA_MAX_PARAMETERS], owned = tffi_none();
     overload *which = job->status ? NULL : match(job, op, args, count, matched);
     if (which) {
-        job_frame(job)->may_retry =
-            which->declared && !which->mutates && which->schema.result_count > 0;
+        job_frame(job)->may_retry = which->repeatable;
         overload *plain = which->factory ? which->factory : which;
         tffi_value answer = run_in_base(job, plain, matched);
         if (which->factory && matched[plain->schema.parameter_count].integer)

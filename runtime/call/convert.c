@@ -13,11 +13,6 @@ static bool is_number(const tffi_value *value) {
     return value->kind >= TFFI_BOOL && value->kind <= TFFI_COMPLEX;
 }
 
-static bool is_whole(const tffi_value *value) {
-    return value->kind == TFFI_FLOAT && value->real >= -0x1p63 && value->real < 0x1p63 &&
-           value->real == (double)(int64_t)value->real;
-}
-
 static bool traits_of(tffi_job *job, const tffi_value *tensor, bridge_traits *traits) {
     const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
     if (pinned)
@@ -52,9 +47,7 @@ static int32_t cost_of_number(const conversion *rules, const schema_type *type,
         return cheap_if(value->kind >= TFFI_INT && value->kind <= TFFI_FLOAT);
     if (value->kind == TFFI_STRING)
         return cheap_if(type->enum_names);
-    return value->kind == TFFI_INT
-               ? 0
-               : cheap_if(is_whole(value) && job_settings(rules->job)->whole_floats);
+    return value->kind == TFFI_INT ? 0 : cheap_if(convert_serves_as_int(rules->job, value));
 }
 
 static int32_t cost_of_items(const conversion *rules, const schema_type *type,
@@ -281,14 +274,22 @@ static bool is_beside_integers(tffi_job *job, const schema *signature, const tff
     return false;
 }
 
+bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tffi_value *value) {
+    return type->kind == TYPE_TENSOR
+               ? is_number(value)
+               : type->kind == TYPE_SCALAR && convert_serves_as_int(job, value);
+}
+
 void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched) {
-    for (int32_t i = 0; job_settings(job)->whole_floats && i < signature->parameter_count; i++) {
-        type_kind kind = signature->parameters[i].type.kind;
-        if ((kind == TYPE_SCALAR || kind == TYPE_TENSOR) && is_whole(&matched[i]) &&
-            is_beside_integers(job, signature, matched))
+    bool makes_ints =
+        job_settings(job)->whole_floats && is_beside_integers(job, signature, matched);
+    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        const schema_type *type = &signature->parameters[i].type;
+        if (!convert_depends_on_others(job, type, &matched[i]))
+            continue;
+        if (makes_ints && convert_serves_as_int(job, &matched[i]))
             matched[i] = tffi_int((int64_t)matched[i].real);
-    }
-    for (int32_t i = 0; i < signature->parameter_count; i++)
-        if (signature->parameters[i].type.kind == TYPE_TENSOR && is_number(&matched[i]))
+        if (type->kind == TYPE_TENSOR)
             matched[i] = job_guard_kernel(job, bridge.wrap_number, &matched[i]);
+    }
 }

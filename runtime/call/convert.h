@@ -2,7 +2,7 @@
 #ifndef CONVERT_H
 #define CONVERT_H
 
-#include "call/match.h"
+#include "call/bind.h"
 
 enum { COST_CHEAP = 1, COST_SIZES = 2, COST_DEAR = 16 };
 
@@ -11,6 +11,12 @@ typedef struct conversion {
     bool dear;          /* the conversions that cost COST_DEAR are allowed */
     bool wraps_numbers; /* a number may stand for a tensor */
 } conversion;
+
+/* Whether the value is a whole float, in a context that takes those for ints. */
+static inline bool convert_serves_as_int(tffi_job *job, const tffi_value *value) {
+    return value->kind == TFFI_FLOAT && job_settings(job)->whole_floats && value->real >= -0x1p63 &&
+           value->real < 0x1p63 && value->real == (double)(int64_t)value->real;
+}
 
 /* Whether the value, or every item of a list, is of its type as it stands. */
 static inline bool convert_is_needless(const schema_type *type, const tffi_value *value) {
@@ -30,6 +36,7 @@ tffi_value convert_argument(tffi_job *job, const schema *signature, const schema
 
 /* The conversions that depend on the other arguments. With TFFI_WHOLE_FLOATS, a whole float beside
  * an integer tensor becomes an int. Then a number for a tensor is wrapped in one. */
+bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tffi_value *value);
 void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched);
 
 #endif

@@ -172,7 +172,7 @@ static bool lacks_only_names(tffi_job *job, const overload *candidate, const arg
 
 static const char *show_misfit(tffi_job *job, const overload *nearest, const arguments *given) {
     binding bound;
-    if (match_bind(job, nearest, given, &bound) != COST_NEVER || job->status)
+    if (bind_arguments(job, nearest, given, &bound, true) != COST_NEVER || job->status)
         return "";
     const schema_field *parameters = nearest->schema.parameters;
     switch (bound.misfit) {
@@ -207,7 +207,7 @@ static const char *show_misfit(tffi_job *job, const overload *nearest, const arg
 /* Higher is nearer. An overload that needs arguments beyond those given is the farther for each. */
 static int32_t nearness(tffi_job *job, const overload *candidate, const arguments *given) {
     binding bound;
-    if (candidate->unsupported || match_bind(job, candidate, given, &bound) != COST_NEVER)
+    if (candidate->unsupported || bind_arguments(job, candidate, given, &bound, true) != COST_NEVER)
         return INT32_MIN + 1;
     if (bound.misfit == MISFIT_TOO_MANY && given->count >= candidate->least_arguments &&
         lacks_only_names(job, candidate, given))

@@ -2,7 +2,7 @@
 #ifndef MISMATCH_H
 #define MISMATCH_H
 
-#include "call/match.h"
+#include "call/bind.h"
 
 void mismatch_unknown_op(tffi_job *job, const char *name) __attribute__((cold));
 void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given)

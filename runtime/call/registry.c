@@ -14,7 +14,7 @@
 /* Under LOCK_REGISTRY. Names are stored without "aten::". */
 static table names;
 static arena memory;
-static overload *_Atomic first_registered, *last_registered;
+static overload *_Atomic first_registered, *_Atomic last_registered;
 
 /* The linker's bounds for the section that BUILTIN_OPS fills. */
 extern const tffi_op_def *const builtin_ops_start[] __asm__("__start_builtin_ops");
@@ -148,6 +148,7 @@ static void build_declared(tffi_job *job, batch *added, const declarations *decl
         if (!fresh)
             return;
         fresh->declared = true;
+        fresh->repeatable = !fresh->mutates && entry->schema.result_count > 0;
         /* Only the C++ types tell: the dispatcher spells a Dimname "str". */
         fresh->unsupported =
             strstr(symbols_find(entry->schema.name, entry->schema.overload_name), "7Dimname");
@@ -190,7 +191,9 @@ static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplic
         while (*link)
             link = &(*link)->next;
         *link = fresh;
-        if (!op)
+        if (op)
+            op->choices = NULL;
+        else
             table_add(&names, at->op.name, &at->op);
         table_add(&names, fresh->itself.name, &fresh->itself);
         *(last_registered ? &last_registered->next_registered : &first_registered) = fresh;
@@ -275,6 +278,7 @@ const tffi_op *registry_find(tffi_job *job, const char *name) {
 }
 
 overload *registry_first(void) { return first_registered; }
+const overload *registry_newest(void) { return last_registered; }
 
 tffi_value registry_map(tffi_job *job, const char *name,
                         tffi_value (*each)(tffi_job *, overload *)) {

@@ -15,6 +15,7 @@ struct tffi_op {
     const char *name;
     overload *_Atomic first;
     bool single;
+    const struct choice *_Atomic choices; /* see choices.h */
 };
 
 typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } call_path;
@@ -46,6 +47,7 @@ struct overload {
     bool unsupported;         /* it takes the names of dimensions */
 
     bool mutates, aliases;
+    bool repeatable;        /* a call that ran out of memory has changed nothing */
     const tffi_op_def *def; /* for an op written in C, or in the bridge */
     bool throws;            /* it is the bridge's */
     overload *factory;      /* this is that overload, with `requires_grad` after its parameters */
@@ -82,6 +84,7 @@ const tffi_op *registry_find(tffi_job *job, const char *name);
 
 /* All overloads follow through `next_registered`. */
 overload *registry_first(void);
+const overload *registry_newest(void);
 
 static inline overload *registry_next(const tffi_op *op, const overload *current) {
     return op->single ? NULL : atomic_load_explicit(&current->next, memory_order_acquire);

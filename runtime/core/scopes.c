@@ -54,17 +54,26 @@ bool scopes_gather(scopes *open, const tffi_value *value) {
     return true;
 }
 
-/* Marks as KEPT, or replaces with GONE, the entries from `first` on for the handles in a value. */
-static void mark(scopes *open, uint32_t first, const tffi_value *value, bool keep, int depth) {
+/* A walk that marks as KEPT, or replaces with GONE, the entries for the handles in a value. */
+typedef struct marking {
+    scopes *open;
+    uint32_t first; /* entries before this one are left alone */
+    bool keep;
+    int64_t items_seen; /* nobody has checked the value, so the walk keeps to the limits itself */
+} marking;
+
+static void mark(marking *walk, const tffi_value *value, int depth) {
     if (values_has_items(value) && value->items && depth < VALUES_MAX_NESTING)
-        for (int64_t i = 0; i < value->count; i++)
-            mark(open, first, &value->items[i], keep, depth + 1);
+        for (int64_t i = 0; i < value->count && walk->items_seen++ < VALUES_MAX_ITEMS; i++)
+            mark(walk, &value->items[i], depth + 1);
     const slot *live = values_has_handle(value) ? handles_peek(value->handle) : NULL;
     if (!live)
         return;
+    scopes *open = walk->open;
     uint32_t position = atomic_load_explicit(&live->scope_position, memory_order_relaxed);
-    if (position >= first && position < open->count && open->handles[position] == value->handle)
-        open->handles[position] = keep ? value->handle | KEPT : GONE;
+    if (position >= walk->first && position < open->count &&
+        open->handles[position] == value->handle)
+        open->handles[position] = walk->keep ? value->handle | KEPT : GONE;
 }
 
 EXPORT int32_t tffi_scope_open(tffi_context *cx) {
@@ -88,7 +97,7 @@ EXPORT int32_t tffi_scope_close(tffi_context *cx, const tffi_value *keep) {
     while (open.handles[start] != SCOPE_START)
         start--;
     if (keep)
-        mark(&open, start, keep, true, 0);
+        mark(&(marking){&open, start, true}, keep, 0);
     open.count = start;
     open.depth--;
     for (uint32_t i = start + 1; i < end; i++) {
@@ -105,5 +114,5 @@ EXPORT int32_t tffi_scope_close(tffi_context *cx, const tffi_value *keep) {
 
 EXPORT void tffi_scope_detach(tffi_context *cx, const tffi_value *value) {
     if (cx && value)
-        mark(&cx->scopes, 0, value, false, 0);
+        mark(&(marking){&cx->scopes}, value, 0);
 }

@@ -60,8 +60,7 @@ static bool check_span(tffi_job *job, const tffi_value *value) {
     else if ((value->kind == TFFI_DICT && value->count % 2) ||
              (value->kind == TFFI_SLICE && value->count != 3))
         job_fail(job, TFFI_ERROR_USAGE, "a %s can't have %" PRId64 " items", kind, value->count);
-    else if (values_has_items(value) && value->count > VALUES_MAX_ITEMS)
-        job_fail(job, TFFI_ERROR_LIMIT, "a %s has more than %d items", kind, VALUES_MAX_ITEMS);
+
     return !job->status;
 }
 
@@ -87,19 +86,25 @@ static bool check_shallow(tffi_job *job, const tffi_value *value, int depth) {
     return !job->status;
 }
 
-static bool check_nested(tffi_job *job, const tffi_value *value, int depth) {
+/* Gives how many of the allowed items are left, or -1 if the job fails. */
+static int64_t check_nested(tffi_job *job, const tffi_value *value, int depth, int64_t allowed) {
     if (!check_shallow(job, value, depth))
-        return false;
-    for (int64_t i = 0; values_has_items(value) && i < value->count; i++) {
-        const tffi_value *item = &value->items[i];
-        bool plain = (item->kind == TFFI_INT || item->kind == TFFI_TENSOR) && !item->name;
-        if (!plain && !check_nested(job, item, depth + 1))
-            return false;
-    }
-    return true;
+        return -1;
+    if (!values_has_items(value))
+        return allowed;
+    allowed -= value->count;
+    if (allowed < 0)
+        job_fail(job, TFFI_ERROR_LIMIT, "a value has more than %d items", VALUES_MAX_ITEMS);
+    for (int64_t i = 0; i < value->count && allowed >= 0; i++)
+        if (!values_is_plain(&value->items[i]) || value->items[i].name ||
+            depth == VALUES_MAX_NESTING)
+            allowed = check_nested(job, &value->items[i], depth + 1, allowed);
+    return allowed;
 }
 
-bool values_check(tffi_job *job, const tffi_value *value) { return check_nested(job, value, 0); }
+bool values_check(tffi_job *job, const tffi_value *value) {
+    return check_nested(job, value, 0, VALUES_MAX_ITEMS) >= 0;
+}
 
 /* ---- Copying ------------------------------------------------------------------------------- */
 
@@ -151,8 +156,6 @@ static tffi_value duplicate(tffi_job *job, const tffi_value *value) {
 
 /* On failure, what was copied so far is left for the caller to release. */
 static void copy_nested(tffi_job *job, const tffi_value *value, tffi_value *copy, int depth) {
-    if (!check_shallow(job, value, depth))
-        return;
     if (values_has_handle(value)) {
         *copy = duplicate(job, value);
     } else if (is_code(value)) {
@@ -176,7 +179,8 @@ static void copy_nested(tffi_job *job, const tffi_value *value, tffi_value *copy
 
 tffi_value values_copy(tffi_job *job, const tffi_value *value) {
     tffi_value copy = tffi_none();
-    copy_nested(job, value, &copy, 0);
+    if (values_check(job, value))
+        copy_nested(job, value, &copy, 0);
     if (job->status)
         tffi_release(&copy);
     return copy;

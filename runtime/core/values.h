@@ -4,6 +4,7 @@
 
 #include "core/runtime.h"
 
+/* The items are counted at every depth, and again each time that a list is shared. */
 enum { VALUES_MAX_NESTING = 64, VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
 
 /* A value with no name, for the paths that every call takes. Compilers copy a value in two halves,
@@ -19,6 +20,12 @@ static inline tffi_value values_make(uint32_t kind, uint32_t flags, uint64_t a, 
         tffi_value value;
     } halves = {{{kind, flags}, {a, b}}};
     return halves.value;
+}
+
+/* Whether values_check has nothing to look at, as for most arguments and items. */
+static inline bool values_is_plain(const tffi_value *value) {
+    const uint32_t plain = 1U << TFFI_TENSOR | 1U << TFFI_INT | 1U << TFFI_FLOAT | 1U << TFFI_NONE;
+    return value->kind <= TFFI_TENSOR && plain >> value->kind & 1;
 }
 
 static inline bool values_has_items(const tffi_value *value) {
