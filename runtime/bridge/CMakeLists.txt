@@ -51,8 +51,9 @@ target_link_libraries(bridge PRIVATE torch_headers)
 set_target_properties(bridge PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${BRIDGE_FOLDER}" SKIP_BUILD_RPATH ON
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(cuda.cpp cxx_types.cpp dispatcher.cpp guard.cpp library.cpp process.cpp
-                            table.cpp tensors.cpp values.cpp PROPERTIES UNITY_GROUP calls)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP calls)
+set_source_files_properties(archives.cpp packages.cpp script.cpp PROPERTIES UNITY_GROUP models)
+set_source_files_properties(autograd.cpp PROPERTIES UNITY_GROUP autograd)
 
 configure_file("${torch_version_header}" "${BRIDGE_FOLDER}/version.h" COPYONLY)
 file(CREATE_LINK "${torch_lib}" "${BRIDGE_FOLDER}/libtorch" SYMBOLIC)

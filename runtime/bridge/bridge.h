@@ -79,7 +79,8 @@ typedef struct cxx_type {
     uint32_t payload; /* an optional's value takes this many bytes, and its flag follows */
     bool optional;
     bool by_address; /* a reference, or not trivially copyable */
-    /* If set, makes the payload out of the value, or out of the form written there. May throw. */
+    /* If set, makes the payload out of the value, or out of the form written there.
+     * It has made nothing if the job fails. */
     void (*build)(tffi_job *job, const tffi_value *value, void *place);
     /* If set, the caller must run it on the whole object after the call. */
     tffi_deleter destroy;
@@ -95,10 +96,11 @@ typedef struct bridge_modes {
 /* The dispatch keys to leave out of a call. */
 typedef enum bridge_skip { SKIP_NOTHING, SKIP_AUTOGRAD, SKIP_AUTOGRAD_AND_VIEWS } bridge_skip;
 
+/* The little that every call asks of a tensor. */
 typedef struct bridge_traits {
     int64_t element_count;
     int8_t dtype;
-    bool zero_rank, plain_cpu, has_autograd_metadata, requires_grad;
+    bool plain_cpu, has_autograd_metadata;
 } bridge_traits;
 
 typedef struct bridge_operator {
@@ -136,9 +138,11 @@ typedef struct bridge_table {
     const char *libtorch_version;
     int32_t dtype_count;
 
+    /* The bridge's record of the calling thread, which lasts as long as the thread does. */
+    void *(*thread_meet)(void);
     /* Runs `body` under these modes. Its exceptions and libtorch's warnings go to the job. */
-    void (*guard)(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *),
-                  void *data);
+    void (*guard)(void *thread, tffi_job *job, const bridge_modes *modes, bridge_skip skip,
+                  void (*body)(void *), void *data);
     bridge_modes (*thread_modes)(void);
     /* Sets the thread count of the process, or with 0 brings this thread up to date with it. */
     void (*use_threads)(int32_t count);

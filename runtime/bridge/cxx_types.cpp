@@ -22,7 +22,7 @@ constexpr bool in_registers = std::is_trivially_copy_constructible_v<T>
 
 using OptionalTensors = c10::List<std::optional<at::Tensor>>;
 
-template <class T> void build(tffi_job *job, const tffi_value *value, void *place) {
+template <class T> void build(tffi_job *job, const tffi_value *value, void *place) try {
     if constexpr (std::is_same_v<T, c10::Scalar>) {
         new (place) T(to_scalar(*value));
     } else if constexpr (std::is_same_v<T, c10::ArrayRef<c10::Scalar>>) {
@@ -46,6 +46,8 @@ template <class T> void build(tffi_job *job, const tffi_value *value, void *plac
     } else {
         new (place) T(value->text, value->count);
     }
+} catch (...) {
+    report_exception(job);
 }
 
 template <class T> void destroy_at(void *place) { static_cast<T *>(place)->~T(); }

@@ -27,7 +27,7 @@ using LocalKeys = c10::impl::PODLocalDispatchKeySet;
 // Each of libtorch's thread-local variables costs a call to find, so their places are kept here.
 struct Thread {
     LocalKeys *keys;
-    const c10::AutogradState *autograd;
+    c10::AutogradState *autograd;
     tffi_job *job; // that of the innermost guard, or null
     bool hears_warnings;
 };
@@ -57,35 +57,36 @@ Thread &meet_thread() {
     return thread;
 }
 
-C10_ALWAYS_INLINE int8_t autocast_of(const Thread &thread, DispatchKey key,
-                                     c10::DeviceType device) {
+int8_t autocast_of(const Thread &thread, DispatchKey key, c10::DeviceType device) {
     return thread.keys->excluded().has(key) ? int8_t(-1)
                                             : int8_t(at::autocast::get_autocast_dtype(device));
 }
 
-C10_ALWAYS_INLINE bridge_modes modes_of(const Thread &thread) {
+bridge_modes modes_of(const Thread &thread) {
     return {thread.autograd->get_grad_mode(), thread.autograd->get_inference_mode(),
             autocast_of(thread, DispatchKey::AutocastCPU, c10::kCPU),
             autocast_of(thread, DispatchKey::AutocastCUDA, c10::kCUDA)};
 }
 
-bool differ(bridge_modes a, bridge_modes b) {
-    return a.grad != b.grad || a.inference != b.inference || a.autocast_cpu != b.autocast_cpu ||
-           a.autocast_cuda != b.autocast_cuda || a.cuda_stream != b.cuda_stream;
+// Whether the thread is in these modes but for the recording of gradients, with autocast off.
+bool is_plainly_in(const Thread &thread, const bridge_modes &modes) {
+    constexpr DispatchKeySet autocast({DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA});
+    return (thread.keys->excluded().raw_repr() & autocast.raw_repr()) == autocast.raw_repr() &&
+           (modes.autocast_cpu & modes.autocast_cuda) < 0 && !modes.cuda_stream &&
+           thread.autograd->get_inference_mode() == modes.inference;
 }
 
 DispatchKeySet with(DispatchKeySet keys, DispatchKeySet some, bool present) {
     return present ? keys | some : keys - some;
 }
 
-// Changes the thread's modes for its lifetime. The caller restores the dispatch keys.
+// For its lifetime, changes the thread's inference mode, autocast and stream.
 class ModeChange {
   public:
-    ModeChange(LocalKeys &keys, bridge_modes from, bridge_modes to) {
+    ModeChange(LocalKeys &keys, bridge_modes from, bridge_modes to) : keys(keys) {
         if (to.cuda_stream)
             stream.reset_stream(to_stream(to.cuda_stream));
         auto &state = c10::AutogradState::get_tls_state();
-        state.set_grad_mode(to.grad);
         if (from.inference != to.inference) { // as c10::InferenceMode does
             state.set_inference_mode(to.inference);
             state.set_fw_grad_mode(!to.inference);
@@ -105,6 +106,7 @@ class ModeChange {
     }
 
     ~ModeChange() {
+        keys = old_keys;
         c10::AutogradState::set_tls_state(autograd);
         if (autocast) {
             at::autocast::set_autocast_dtype(c10::kCPU, autocast->cpu);
@@ -124,6 +126,8 @@ class ModeChange {
         c10::ScalarType cpu, cuda;
         bool cache;
     };
+    LocalKeys &keys;
+    const LocalKeys old_keys = keys;
     c10::AutogradState autograd = c10::AutogradState::get_tls_state();
     std::optional<Autocast> autocast;
     c10::OptionalStreamGuard stream;
@@ -144,6 +148,46 @@ int32_t status_of(const c10::Error &error) {
            : is<c10::NotImplementedError>(error) ? TFFI_ERROR_NOT_IMPLEMENTED
            : is<c10::LinAlgError>(error)         ? TFFI_ERROR_LINALG
                                                  : TFFI_ERROR_RUNTIME;
+}
+
+// The usual call changes nothing else of the thread's, and so is spared a ModeChange.
+C10_ALWAYS_INLINE void run_in_place(Thread &thread, tffi_job *job, bool grad, bridge_skip skip,
+                                    void (*body)(void *), void *data) {
+    static constexpr DispatchKeySet skipped[] = {
+        {}, c10::autograd_dispatch_keyset, c10::autograd_dispatch_keyset_with_ADInplaceOrView};
+    const LocalKeys keys = *thread.keys;
+    const bool had_grad = thread.autograd->get_grad_mode();
+    tffi_job *const outer = std::exchange(thread.job, job);
+    thread.keys->set_excluded(keys.excluded() | skipped[skip]);
+    if (had_grad != grad)
+        thread.autograd->set_grad_mode(grad);
+    try {
+        body(data);
+    } catch (...) {
+        report_exception(job);
+    }
+    if (had_grad != grad)
+        thread.autograd->set_grad_mode(had_grad);
+    *thread.keys = keys;
+    thread.job = outer;
+}
+
+C10_NOINLINE void run_changed(tffi_job *job, const bridge_modes &modes, bridge_skip skip,
+                              void (*body)(void *), void *data) try {
+    Thread &thread = this_thread.hears_warnings ? this_thread : meet_thread();
+    const ModeChange change(*thread.keys, modes_of(thread), modes);
+    run_in_place(thread, job, modes.grad, skip, body, data);
+} catch (...) {
+    report_exception(job);
+}
+
+void guard(void *record, tffi_job *job, const bridge_modes *modes, bridge_skip skip,
+           void (*body)(void *), void *data) {
+    Thread &thread = *static_cast<Thread *>(record);
+    if (C10_LIKELY(thread.hears_warnings && is_plainly_in(thread, *modes)))
+        run_in_place(thread, job, modes->grad, skip, body, data);
+    else
+        run_changed(job, *modes, skip, body, data);
 }
 
 } // namespace
@@ -170,30 +214,10 @@ void report_exception(tffi_job *job) {
 
 bridge_modes thread_modes() { return modes_of(this_thread.keys ? this_thread : meet_thread()); }
 
-void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data) {
-    static constexpr DispatchKeySet skipped[] = {
-        {}, c10::autograd_dispatch_keyset, c10::autograd_dispatch_keyset_with_ADInplaceOrView};
-    Thread &thread = C10_LIKELY(this_thread.hears_warnings) ? this_thread : meet_thread();
-    LocalKeys &keys = *thread.keys;
-    const uint64_t included = keys.included_, excluded = keys.excluded_;
-    tffi_job *const outer = std::exchange(thread.job, job);
-    const auto run = [&] {
-        keys.set_excluded(keys.excluded() | skipped[skip]);
-        body(data);
-    };
-    try {
-        const bridge_modes present = modes_of(thread);
-        if (differ(present, modes)) {
-            const ModeChange change(keys, present, modes);
-            run();
-        } else {
-            run();
-        }
-    } catch (...) {
-        report_exception(job);
-    }
-    keys = {included, excluded};
-    thread.job = outer;
+void fill_guard(bridge_table &table) {
+    table.thread_meet = []() -> void * { return &this_thread; };
+    table.guard = guard;
+    table.thread_modes = thread_modes;
 }
 
 } // namespace bridge

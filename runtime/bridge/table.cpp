@@ -51,10 +51,10 @@ tffi_bridge_open(const bridge_host *host) {
     table.version = TORCHFFI_VERSION;
     table.libtorch_version = TORCH_VERSION;
     table.dtype_count = int32_t(c10::ScalarType::Undefined);
-    table.guard = bridge::guard;
-    table.thread_modes = bridge::thread_modes;
+
     table.require_cuda = bridge::require_cuda;
     table.ops = bridge::ops;
+    bridge::fill_guard(table);
     bridge::fill_tensors(table);
     bridge::fill_cxx_types(table);
     bridge::fill_dispatcher(table);

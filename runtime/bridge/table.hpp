@@ -17,12 +17,12 @@ int32_t from_device(c10::Device device);
 // As from_ivalue, for an argument or result: on a stack a dtype, layout or memory format is an int.
 tffi_value from_field(tffi_job *job, const c10::IValue &value, const c10::Argument &field);
 
-void guard(tffi_job *job, bridge_modes modes, bridge_skip skip, void (*body)(void *), void *data);
 bridge_modes thread_modes();
 
 void require_cuda(int32_t index);
 c10::Stream to_stream(int32_t code);
 
+void fill_guard(bridge_table &table);
 void fill_tensors(bridge_table &table);
 void fill_cxx_types(bridge_table &table);
 void fill_dispatcher(bridge_table &table);

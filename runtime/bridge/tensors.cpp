@@ -26,10 +26,8 @@ bridge_traits tensor_traits(const void *tensor) {
         c10::DispatchKeySet({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
                              c10::DispatchKey::AutocastCPU, c10::DispatchKey::ADInplaceOrView});
     const auto &impl = impl_of(tensor);
-    const auto *metadata = impl.autograd_meta();
-    return {impl.numel(),        int8_t(c10::typeMetaToScalarType(impl.dtype())),
-            impl.dim() == 0,     (impl.key_set() | plain) == plain,
-            metadata != nullptr, metadata && metadata->requires_grad()};
+    return {impl.numel(), int8_t(c10::typeMetaToScalarType(impl.dtype())),
+            (impl.key_set() | plain) == plain, impl.autograd_meta() != nullptr};
 }
 
 int64_t tensor_bytes(const void *tensor, const void *source) {

@@ -28,22 +28,33 @@ static bool add_items(tffi_job *job, const tffi_value *list, uint64_t *pattern) 
     return fits;
 }
 
-uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
+static uint64_t byte_of(const tffi_value *arg, uint32_t kind) {
+    return kind + NAMED * (arg->name != NULL) + RECEIVER * (arg->flags & TFFI_RECEIVER);
+}
+
+OUT_OF_LINE static uint64_t pattern_of_any(tffi_job *job, const tffi_value *args, int32_t count) {
     const uint32_t by_content = 1U << TFFI_STRING | 1U << TFFI_OBJECT | 1U << TFFI_DICT;
     uint64_t pattern = 1;
-    bool fits = count <= CHOICES_MAX_ARGUMENTS;
+    bool fits = true;
     for (const tffi_value *arg = args; arg < args + count; arg++) {
-        fits &= !(pattern >> 56);
-        pattern = pattern << 8 | kind_of(job, arg) | (arg->name ? NAMED : 0) |
-                  (arg->flags & TFFI_RECEIVER ? RECEIVER : 0);
-        if (LIKELY(values_is_plain(arg)))
-            continue;
-        if (!values_check(job, arg))
+        if (!values_is_plain(arg) && !values_check(job, arg))
             return 0;
-        fits &=
-            arg->kind == TFFI_LIST ? add_items(job, arg, &pattern) : !(by_content >> arg->kind & 1);
+        fits &= !(pattern >> 56) && !(by_content >> arg->kind & 1);
+        pattern = pattern << 8 | byte_of(arg, kind_of(job, arg));
+        if (arg->kind == TFFI_LIST)
+            fits &= add_items(job, arg, &pattern);
     }
     return fits ? pattern : 0;
+}
+
+uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
+    uint64_t pattern = 1;
+    for (const tffi_value *arg = args; arg < args + count; arg++) {
+        if (!values_is_plain(arg))
+            return pattern_of_any(job, args, count);
+        pattern = pattern << 8 | byte_of(arg, kind_of(job, arg));
+    }
+    return count <= CHOICES_MAX_ARGUMENTS ? pattern : 0;
 }
 
 static bool has_keywords(const choice *made, const tffi_value *args, int32_t count) {

@@ -5,19 +5,13 @@
 
 #include "codes.h"
 #include "core/objects.h"
+#include "core/tensors.h"
 #include "core/values.h"
 #include "dtypes.h"
 #include "text.h"
 
 static bool is_number(const tffi_value *value) {
     return value->kind >= TFFI_BOOL && value->kind <= TFFI_COMPLEX;
-}
-
-static bool traits_of(tffi_job *job, const tffi_value *tensor, bridge_traits *traits) {
-    const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
-    if (pinned)
-        *traits = bridge.tensor_traits(pinned->pointer);
-    return pinned && dtypes_get(traits->dtype);
 }
 
 /* ---- Costs --------------------------------------------------------------------------------- */
@@ -27,11 +21,10 @@ static int32_t cheap_if(bool condition) { return condition ? COST_CHEAP : COST_N
 /* A 0-d tensor is a number, unless that would cut off its gradient. */
 static int32_t cost_of_tensor_as_number(const conversion *rules, type_kind wanted,
                                         const tffi_value *tensor) {
-    bridge_traits traits;
-    if (!rules->dear || !traits_of(rules->job, tensor, &traits) || !traits.zero_rank ||
-        traits.requires_grad)
+    tffi_array number = rules->dear ? tensors_describe_number(rules->job, tensor) : (tffi_array){0};
+    if (!number.element_count || number.requires_grad || !dtypes_get(number.dtype))
         return COST_NEVER;
-    dtype_family family = dtypes_get(traits.dtype)->family;
+    dtype_family family = dtypes_get(number.dtype)->family;
     dtype_family widest = wanted == TYPE_INT     ? DTYPE_UNSIGNED
                           : wanted == TYPE_FLOAT ? DTYPE_FLOATING
                                                  : DTYPE_COMPLEX;
@@ -259,18 +252,20 @@ static tffi_value convert(const target *to, const schema_type *type, const tffi_
     }
 }
 
-tffi_value convert_argument(tffi_job *job, const schema *signature, const schema_field *parameter,
-                            const tffi_value *value) {
+OUT_OF_LINE tffi_value convert_argument(tffi_job *job, const schema *signature,
+                                        const schema_field *parameter, const tffi_value *value) {
     const target to = {job, signature->name, parameter->name};
     return convert(&to, &parameter->type, value);
 }
 
 static bool is_beside_integers(tffi_job *job, const schema *signature, const tffi_value *matched) {
-    bridge_traits traits;
-    for (int32_t i = 0; i < signature->parameter_count; i++)
-        if (matched[i].kind == TFFI_TENSOR)
-            return traits_of(job, &matched[i], &traits) &&
-                   dtypes_get(traits.dtype)->family <= DTYPE_UNSIGNED;
+    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        if (matched[i].kind != TFFI_TENSOR)
+            continue;
+        const slot *pinned = job_pin(job, &matched[i], TFFI_TENSOR);
+        const dtype *type = pinned ? dtypes_get(bridge.tensor_traits(pinned->pointer).dtype) : NULL;
+        return type && type->family <= DTYPE_UNSIGNED;
+    }
     return false;
 }
 
@@ -280,7 +275,7 @@ bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tff
                : type->kind == TYPE_SCALAR && convert_serves_as_int(job, value);
 }
 
-void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched) {
+OUT_OF_LINE void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched) {
     bool makes_ints =
         job_settings(job)->whole_floats && is_beside_integers(job, signature, matched);
     for (int32_t i = 0; i < signature->parameter_count; i++) {

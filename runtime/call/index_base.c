@@ -157,7 +157,7 @@ static tffi_value shift_tensor(const shift *how, tffi_value tensor) {
         shifts = is_integer && traits.dtype != TFFI_UINT8;
         break;
     case ROLE_SPLIT:
-        shifts &= !traits.zero_rank;
+        shifts &= !tensors_describe_number(how->job, &tensor).element_count;
         break;
     default:
         break;
@@ -201,8 +201,8 @@ static void shift_value(const shift *how, tffi_value *value) {
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
-void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
-                         tffi_value *matched) {
+OUT_OF_LINE void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
+                                     tffi_value *matched) {
     if (UNLIKELY(shifts->refused))
         job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED,
                  "%s is refused under index base 1, since it is a private or backward op that "

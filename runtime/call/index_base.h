@@ -17,6 +17,13 @@ static inline const roles *index_base_roles(tffi_job *job, overload *which) {
 void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
                          tffi_value *matched);
 
+static inline bool index_base_shifts_results(const schema *signature, const roles *shifts) {
+    bool shifts_any = false;
+    for (int32_t i = 0; i < signature->result_count; i++)
+        shifts_any |= roles_acts(shifts->results[i]);
+    return shifts_any;
+}
+
 /* Gives the answer with 1-based values. If the op failed, adds a word on the base instead. */
 tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
                                 const tffi_value *matched, tffi_value answer);

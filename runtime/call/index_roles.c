@@ -34,7 +34,7 @@ static bool read_roles(tffi_job *job, const overload *which, const char *line, r
     return !job->status;
 }
 
-const roles *index_base_find_roles(tffi_job *job, overload *which) {
+OUT_OF_LINE const roles *index_base_find_roles(tffi_job *job, overload *which) {
     roles found;
     lock_take(LOCK_REGISTRY);
     roles *kept = read_roles(job, which, line_of(which), &found)

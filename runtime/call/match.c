@@ -74,8 +74,8 @@ static int32_t cheapest(tffi_job *job, const tffi_op *op, const arguments *given
 }
 
 /* Makes the choice, and gives the arguments in the order that it refers to. */
-__attribute__((noinline)) static const tffi_value *
-search(tffi_job *job, const tffi_op *op, const tffi_value *args, int32_t count, choice *made) {
+OUT_OF_LINE static const tffi_value *search(tffi_job *job, const tffi_op *op,
+                                            const tffi_value *args, int32_t count, choice *made) {
     const overload *newest = registry_newest();
     const arguments given = arranged(job, args, count);
     if (job->status)

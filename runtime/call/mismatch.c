@@ -6,6 +6,7 @@
 
 #include "call/convert.h"
 #include "core/objects.h"
+#include "core/tensors.h"
 #include "core/values.h"
 #include "text.h"
 
@@ -86,11 +87,8 @@ void mismatch_unknown_op(tffi_job *job, const char *name) {
 /* ---- Arguments that don't fit -------------------------------------------------------------- */
 
 static const char *show_tensor(tffi_job *job, const tffi_value *value) {
-    const slot *pinned = job_pin(job, value, TFFI_TENSOR);
-    if (!pinned)
-        return "";
-    bridge_traits traits = bridge.tensor_traits(pinned->pointer);
-    return traits.zero_rank && traits.requires_grad ? "Tensor that requires a gradient" : "Tensor";
+    return tensors_describe_number(job, value).requires_grad ? "Tensor that requires a gradient"
+                                                             : "Tensor";
 }
 
 /* With all its digits if fewer would round it: 3.0000000000000004 is no int, but 3 looks like one.

@@ -21,7 +21,7 @@ overload *numbers_twin(const overload *which) {
                : NULL;
 }
 
-static bool make_tensor(tffi_job *job, thread_number *number, int32_t type) {
+OUT_OF_LINE static bool make_tensor(tffi_job *job, thread_number *number, int32_t type) {
     tffi_array array = {sizeof array, .data = malloc(sizeof(double)), .dtype = type};
     if (!array.data)
         job_out_of_memory(job);

@@ -44,7 +44,7 @@ static bool read_types(const char *demangled, plan *made, int32_t count) {
         if (!type)
             return false;
         made->types[i] = *type;
-        made->builds |= type->build != NULL;
+        made->built |= (uint64_t)(type->build != NULL) << i;
         at += strspn(at, ", ");
     }
     return *at == ')';

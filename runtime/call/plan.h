@@ -37,7 +37,7 @@ typedef struct plan {
         uint8_t form, word; /* a result_form, and where it starts in the returned object */
     } results[PLAN_MAX_RESULTS];
     uint16_t *offsets; /* for each of libffi's arguments, where it lies among the cells */
-    bool builds;       /* one of the types has a builder */
+    uint64_t built;    /* a bit for each type that has a builder */
     cxx_type types[];
 } plan;
 

@@ -35,6 +35,29 @@ static bridge_skip skip_of(const overload *which, const bridge_operator *dispatc
     return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }
 
+static duration duration_of(const overload *which, const bridge_operator *dispatched) {
+    if (which->mutates)
+        return DURATION_BY_SIZE;
+    if (which->aliases && !dispatched->composite)
+        return DURATION_SHORT; /* a view */
+    /* An op with no result works by side effects, as _backward does. */
+    return which->schema.result_count == 0 ? DURATION_LONG : DURATION_BY_SIZE;
+}
+
+/* A Scalar is a size only where no tensor need be given, as in arange. */
+static uint64_t sizing_of(const schema *signature) {
+    uint64_t ints = 0, others = 0;
+    bool takes_tensors = false;
+    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        const schema_type *type = &signature->parameters[i].type;
+        type_kind kind = type->kind == TYPE_LIST ? type->item->kind : type->kind;
+        takes_tensors |= kind == TYPE_TENSOR && !type->optional;
+        ints |= (uint64_t)(kind == TYPE_INT) << i;
+        others |= (uint64_t)(kind == TYPE_SCALAR || kind == TYPE_FLOAT) << i;
+    }
+    return takes_tensors ? ints : ints | others;
+}
+
 static void choose_path(tffi_job *job, overload *which, prepared *state) {
     const schema *signature = &which->schema;
     if (which->def || which->factory) {
@@ -47,12 +70,14 @@ static void choose_path(tffi_job *job, overload *which, prepared *state) {
                       : state->plan      ? PATH_LIBFFI
                                          : PATH_BOXED;
         state->refuse = refusals_for(signature);
+        state->duration = duration_of(which, &state->dispatched);
+        state->sizing = sizing_of(signature);
         state->twin = numbers_twin(which);
         state->skip = skip_of(which, &state->dispatched);
     }
 }
 
-bool prepare_slowly(tffi_job *job, overload *which) {
+OUT_OF_LINE bool prepare_slowly(tffi_job *job, overload *which) {
     int64_t mark = job_mark(job);
     lock_take(LOCK_REGISTRY);
     if (!which->is_prepared && !job->status) {

@@ -264,10 +264,8 @@ bool registry_sync(tffi_job *job) {
 
 const tffi_op *registry_peek(const char *name) { return table_find(&names, key_of(name)); }
 
-const tffi_op *registry_find(tffi_job *job, const char *name) {
-    const tffi_op *op = registry_peek(name);
-    if (LIKELY(op))
-        return op;
+OUT_OF_LINE static const tffi_op *find_in_dispatcher(tffi_job *job, const char *name) {
+    const tffi_op *op = NULL;
     if (strnlen(name, VALUES_MAX_NAME + 1) > VALUES_MAX_NAME)
         job_fail(job, TFFI_ERROR_LIMIT, "an op's name is longer than %d bytes", VALUES_MAX_NAME);
     else if (registry_sync(job))
@@ -275,6 +273,11 @@ const tffi_op *registry_find(tffi_job *job, const char *name) {
     if (!op && !job->status)
         mismatch_unknown_op(job, name);
     return op;
+}
+
+const tffi_op *registry_find(tffi_job *job, const char *name) {
+    const tffi_op *op = registry_peek(name);
+    return LIKELY(op) ? op : find_in_dispatcher(job, name);
 }
 
 overload *registry_first(void) { return first_registered; }

@@ -23,12 +23,16 @@ typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } cal
 /* Fails the job if the arguments must not reach the kernel. */
 typedef void (*refusal)(tffi_job *job, const schema *signature, const tffi_value *matched);
 
+typedef enum duration { DURATION_SHORT, DURATION_BY_SIZE, DURATION_LONG } duration;
+
 /* What is learnt at an overload's first call: see prepare.h. */
 typedef struct prepared {
     call_path path;
     bridge_operator dispatched;
     bridge_skip skip; /* what may be left out when no argument has autograd metadata */
     refusal refuse;   /* see refusals.h */
+    duration duration;
+    uint64_t sizing; /* a bit for each parameter whose numbers could be a result's sizes */
     struct plan *plan;
     overload *twin; /* see numbers.h */
 } prepared;

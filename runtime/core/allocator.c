@@ -32,7 +32,7 @@ static void *watch(void *unused) {
     return unused;
 }
 
-__attribute__((noinline)) static void note_activity(void) {
+OUT_OF_LINE static void note_activity(void) {
     if (atomic_exchange(&state, BUSY) != UNWATCHED)
         return;
     /* The watcher must never take a signal that is meant for the host. */

@@ -25,7 +25,7 @@ static slot *pop(slot_list *list) {
     return first;
 }
 
-void handles_share_slots(slot_list *own, int32_t count) {
+OUT_OF_LINE void handles_share_slots(slot_list *own, int32_t count) {
     lock_take(LOCK_HANDLES);
     while (count-- > 0)
         push(&shared_free, pop(own));
@@ -86,7 +86,7 @@ uint64_t handles_duplicate(slot *pinned) {
 }
 
 /* The slot is neither live nor pinned. Its reference goes last, as that may release others. */
-static void recycle(slot *dead, uint64_t generation) {
+OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
     uint32_t kind = dead->kind;
     void *pointer = dead->pointer;
     if (dead->bytes)

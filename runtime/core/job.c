@@ -67,7 +67,7 @@ tffi_value job_recover(tffi_job *job) {
 /* ---- Entries ------------------------------------------------------------------------------- */
 
 static inline void undo(tffi_value *entry) {
-    if (entry->kind == ENTRY_PIN) {
+    if (LIKELY(entry->kind == ENTRY_PIN)) {
         handles_unpin((slot *)entry->data);
     } else if (entry->kind == ENTRY_DEFERRED) {
         ((tffi_deleter)(uintptr_t)entry->b)((void *)entry->data);
@@ -76,7 +76,7 @@ static inline void undo(tffi_value *entry) {
     }
 }
 
-__attribute__((noinline)) static bool grow(frame *call) {
+OUT_OF_LINE static bool grow(frame *call) {
     bool is_inline = call->entries == call->inline_entries;
     size_t size = 4 * (size_t)call->entry_capacity * sizeof *call->entries;
     tffi_value *grown = realloc(is_inline ? NULL : call->entries, size);
@@ -146,18 +146,25 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
     return job_keep(job, *result);
 }
 
+static tffi_value own_sized(tffi_job *job, void *tensor, int64_t bytes) {
+    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, bytes);
+    if (UNLIKELY(!handle))
+        job_out_of_memory(job);
+    return values_make(handle ? TFFI_TENSOR : TFFI_NONE, 0, handle, 0);
+}
+
+tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source) {
+    if (UNLIKELY(tensor == bridge.undefined_tensor))
+        return values_make(TFFI_NONE, 0, 0, 0);
+    return own_sized(job, tensor, bridge.tensor_bytes(tensor, source));
+}
+
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
-    if (tensor == bridge.undefined_tensor)
-        return tffi_none();
-    return job_adopt_sized(job, tensor, bridge.tensor_bytes(tensor, source));
+    return job_keep(job, job_own_tensor(job, tensor, source));
 }
 
 tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes) {
-    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, bytes);
-    if (UNLIKELY(!handle))
-        return job_out_of_memory(job);
-    return record(job, TFFI_TENSOR, 0, handle, 0) ? values_make(TFFI_TENSOR, 0, handle, 0)
-                                                  : tffi_none();
+    return job_keep(job, own_sized(job, tensor, bytes));
 }
 
 __attribute__((cold, noinline)) static void refuse_handle(tffi_job *job, uint32_t given,
@@ -230,6 +237,8 @@ tffi_value job_export(tffi_job *job, const tffi_value *answer) {
     frame *call = job_frame(job);
     if (job->status || answer->kind == TFFI_NONE)
         return values_make(TFFI_NONE, 0, 0, 0);
+    if (answer->kind == TFFI_INT || answer->kind == TFFI_FLOAT)
+        return values_make(answer->kind, 0, answer->a, 0);
     /* What the job owns whole can be moved. An answer is nearly always among the last entries. */
     for (int64_t i = call->entry_count; i-- > 0 && i >= call->entry_count - JOB_INLINE_ENTRIES;) {
         tffi_value *entry = &call->entries[i];
@@ -242,31 +251,38 @@ tffi_value job_export(tffi_job *job, const tffi_value *answer) {
     return values_copy(job, answer);
 }
 
-int32_t job_finish(tffi_job *job, tffi_value *owned, tffi_value *result) {
+/* Puts the failure in the answer's place. */
+__attribute__((cold, noinline)) static int32_t finish_failed(frame *call, tffi_value owned,
+                                                             tffi_value *result) {
+    tffi_release(&owned);
+    owned = call->message;
+    owned.flags |= notices_for(call->caller);
+    if (call->job.status == TFFI_ERROR_MEMORY && call->may_retry)
+        owned.flags |= TFFI_RETRY;
+    if (result)
+        *result = owned;
+    else
+        tffi_release(&owned);
+    return call->job.status;
+}
+
+int32_t job_finish(tffi_job *job, tffi_value owned, tffi_value *result) {
     frame *call = job_frame(job);
-    if (call->caller->scopes.depth > 0 && !scopes_gather(&call->caller->scopes, owned))
+    if (call->caller->scopes.depth > 0 &&
+        !scopes_gather(&call->caller->scopes,
+                       &(tffi_value){owned.kind, owned.flags, .a = owned.a, .b = owned.b}))
         job_out_of_memory(job);
     job_rewind(job, 0);
-    if (call->entries != call->inline_entries)
+    if (UNLIKELY(call->entries != call->inline_entries))
         free(call->entries);
-    if (UNLIKELY(job->status)) {
-        tffi_release(owned);
-        *owned = call->message;
-        if (job->status == TFFI_ERROR_MEMORY && call->may_retry)
-            owned->flags |= TFFI_RETRY;
-    }
-    if (UNLIKELY(!result)) {
-        tffi_release(owned);
-        return job->status;
-    }
-    *result =
-        values_make(owned->kind, owned->flags | notices_for(call->caller), owned->a, owned->b);
-    return job->status;
+    if (UNLIKELY(!job_given(job, result, "result")))
+        return finish_failed(call, owned, result);
+    *result = values_make(owned.kind, owned.flags | notices_for(call->caller), owned.a, owned.b);
+    return TFFI_OK;
 }
 
 int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result) {
-    tffi_value owned = job_export(job, &answer);
-    return job_finish(job, &owned, result);
+    return job_finish(job, job_export(job, &answer), result);
 }
 
 tffi_context *job_context(tffi_job *job) {
@@ -294,14 +310,16 @@ int32_t job_run(tffi_kernel kernel, void *data, tffi_value *result) {
 void job_guard(tffi_job *job, bridge_skip skip, void (*body)(void *), void *data) {
     frame *call = job_frame(job);
     thread *self = call->thread;
-    bridge_modes modes = call->caller->settings.modes;
+    const bridge_modes *modes = &call->caller->settings.modes;
     const tffi_context *outer = atomic_load_explicit(&self->caller, memory_order_relaxed);
     atomic_store_explicit(&self->caller, call->caller, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst); /* an exiting thread must see that, or we see it */
+    if (UNLIKELY(!self->in_bridge))
+        self->in_bridge = bridge.thread_meet();
     if (UNLIKELY(self->epoch != atomic_load_explicit(&thread_epoch, memory_order_relaxed)))
-        bridge.guard(job, modes, SKIP_NOTHING, thread_catch_up, job);
+        bridge.guard(self->in_bridge, job, modes, SKIP_NOTHING, thread_catch_up, job);
     if (LIKELY(!job->status))
-        bridge.guard(job, modes, skip, body, data);
+        bridge.guard(self->in_bridge, job, modes, skip, body, data);
     atomic_store_explicit(&self->caller, outer, memory_order_release);
 }
 

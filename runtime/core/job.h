@@ -44,7 +44,7 @@ int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result);
 
 /* The two halves of job_close, for a caller that has more to do to its copy. */
 tffi_value job_export(tffi_job *job, const tffi_value *answer);
-int32_t job_finish(tffi_job *job, tffi_value *owned, tffi_value *result);
+int32_t job_finish(tffi_job *job, tffi_value owned, tffi_value *result);
 
 /* Runs a kernel on a job of its own, under the thread's present modes. */
 int32_t job_run(tffi_kernel kernel, void *data, tffi_value *result);
@@ -62,8 +62,8 @@ void job_require_device(tffi_job *job, int64_t device);
 /* ---- Failure ------------------------------------------------------------------------------- */
 
 tffi_value job_fail(tffi_job *job, int32_t status, const char *format, ...)
-    __attribute__((format(printf, 3, 4), cold));
-tffi_value job_out_of_memory(tffi_job *job) __attribute__((cold));
+    __attribute__((format(printf, 3, 4), cold, noinline));
+tffi_value job_out_of_memory(tffi_job *job) __attribute__((cold, noinline));
 tffi_value job_recover(tffi_job *job);
 tffi_value job_format(tffi_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -82,8 +82,12 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result);
 /* Takes over an owned value, and gives a view of it. */
 tffi_value job_keep(tffi_job *job, tffi_value owned);
 
-/* A handle that takes over a reference to a tensor. Its storage counts toward the live bytes
- * unless `source`, which may be null, shares it. The undefined tensor is None. */
+/* A handle that takes over a reference to a tensor, and which the caller owns. Its storage counts
+ * toward the live bytes unless `source`, which may be null, shares it. The undefined tensor is
+ * None. */
+tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source);
+
+/* The same, as the job's. */
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source);
 
 /* The same for a defined tensor, counting as this many bytes. */

@@ -28,7 +28,7 @@ static void raise_if(bool condition, uint32_t notice) {
 }
 
 /* Races between threads can only move a collection a little. */
-void notices_count_bytes(int64_t change) {
+OUT_OF_LINE void notices_count_bytes(int64_t change) {
     int64_t live = atomic_fetch_add_explicit(&live_bytes, change, memory_order_relaxed) + change;
     int64_t low = atomic_load_explicit(&low_bytes, memory_order_relaxed);
     if (live < low)

@@ -10,6 +10,9 @@
 /* Marks the definition of a function of the ABI. Nothing else is exported. */
 #define EXPORT __attribute__((visibility("default")))
 
+/* Keeps what is rare or large out of the one function that the usual call is flattened into. */
+#define OUT_OF_LINE __attribute__((noinline))
+
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -24,7 +27,7 @@ extern runtime_paths paths;
 extern atomic_bool runtime_started;
 
 /* Starts the runtime, or fails the job. */
-bool runtime_start(tffi_job *job, const tffi_options *options);
+OUT_OF_LINE bool runtime_start(tffi_job *job, const tffi_options *options);
 
 static inline bool runtime_ready(tffi_job *job) {
     return LIKELY(atomic_load_explicit(&runtime_started, memory_order_acquire)) ||

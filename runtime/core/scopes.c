@@ -41,7 +41,7 @@ static bool make_room(scopes *open) {
     return true;
 }
 
-bool scopes_gather(scopes *open, const tffi_value *value) {
+OUT_OF_LINE bool scopes_gather(scopes *open, const tffi_value *value) {
     if (values_has_items(value)) {
         for (int64_t i = 0; i < value->count; i++)
             if (!scopes_gather(open, &value->items[i]))

@@ -197,6 +197,13 @@ tffi_array tensors_describe(tffi_job *job, tffi_value tensor) {
     return job->status ? (tffi_array){0} : array;
 }
 
+tffi_array tensors_describe_number(tffi_job *job, const tffi_value *tensor) {
+    const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
+    bool is_single = pinned && bridge.tensor_traits(pinned->pointer).element_count == 1;
+    tffi_array array = is_single ? tensors_describe(job, *tensor) : (tffi_array){0};
+    return array.rank == 0 ? array : (tffi_array){0};
+}
+
 EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array,
                                     tffi_value *result) {
     frame call;

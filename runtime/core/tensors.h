@@ -18,4 +18,7 @@ void *tensors_wrap_bare(tffi_job *job, const tffi_array *array, tffi_deleter del
 bool tensors_can_wrap(const tffi_array *array);
 bool tensors_check(tffi_job *job, const tffi_array *array);
 
+/* The description of a tensor that has one element and no dimension. For any other, all zeros. */
+tffi_array tensors_describe_number(tffi_job *job, const tffi_value *tensor);
+
 #endif

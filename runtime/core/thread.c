@@ -49,7 +49,7 @@ int on_thread_exit(void (*destroy)(void *), void *data,
 
 void thread_guard_exit(void) { atexit(stop_other_threads); }
 
-void thread_meet(thread *self) {
+OUT_OF_LINE void thread_meet(thread *self) {
     /* The main thread's destructors run before those of statics that libtorch makes later on. */
     if (gettid() == getpid())
         on_thread_exit(on_main_thread_exit, NULL, &known_threads);

@@ -15,6 +15,7 @@ enum { THREAD_NUMBERS = 3 };
 typedef struct thread {
     bool known;
     uint32_t epoch;
+    void *in_bridge; /* the bridge's record of it, from its first entry into libtorch */
     slot_list free_slots;
     thread_number numbers[THREAD_NUMBERS];
     struct thread *next; /* under LOCK_THREADS */

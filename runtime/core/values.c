@@ -36,7 +36,7 @@ bool values_new_text(tffi_value *text, uint32_t kind, const void *data, size_t l
     return true;
 }
 
-__attribute__((noinline)) EXPORT void tffi_release(tffi_value *value) {
+OUT_OF_LINE EXPORT void tffi_release(tffi_value *value) {
     if (!value)
         return;
     const tffi_value owned = {value->kind, value->flags, .a = value->a, .b = value->b};
@@ -102,7 +102,7 @@ static int64_t check_nested(tffi_job *job, const tffi_value *value, int depth, i
     return allowed;
 }
 
-bool values_check(tffi_job *job, const tffi_value *value) {
+OUT_OF_LINE bool values_check(tffi_job *job, const tffi_value *value) {
     return check_nested(job, value, 0, VALUES_MAX_ITEMS) >= 0;
 }
 
@@ -128,7 +128,7 @@ static const char *intern(tffi_job *job, const char *name) {
     return known;
 }
 
-tffi_value values_code(tffi_job *job, uint32_t kind, int64_t code) {
+OUT_OF_LINE tffi_value values_code(tffi_job *job, uint32_t kind, int64_t code) {
     tffi_value value = tffi_tagged(kind, code);
     value.label = codes_name(kind, code);
     if (!value.label)
@@ -177,7 +177,7 @@ static void copy_nested(tffi_job *job, const tffi_value *value, tffi_value *copy
         copy->name = intern(job, value->name);
 }
 
-tffi_value values_copy(tffi_job *job, const tffi_value *value) {
+OUT_OF_LINE tffi_value values_copy(tffi_job *job, const tffi_value *value) {
     tffi_value copy = tffi_none();
     if (values_check(job, value))
         copy_nested(job, value, &copy, 0);

@@ -22,6 +22,11 @@ static inline tffi_value values_make(uint32_t kind, uint32_t flags, uint64_t a, 
     return halves.value;
 }
 
+/* An argument's handle as a result, which its receiver doesn't own. */
+static inline tffi_value values_borrowed(const tffi_value *argument) {
+    return values_make(argument->kind, TFFI_BORROWED, argument->handle, 0);
+}
+
 /* Whether values_check has nothing to look at, as for most arguments and items. */
 static inline bool values_is_plain(const tffi_value *value) {
     const uint32_t plain = 1U << TFFI_TENSOR | 1U << TFFI_INT | 1U << TFFI_FLOAT | 1U << TFFI_NONE;
