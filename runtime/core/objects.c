@@ -106,7 +106,9 @@ static tffi_value invoke_callback(tffi_job *job, const function *callee, const t
         return tffi_none();
     tffi_context cx;
     context_init_for_callback(&cx, job_context(job));
+    const tffi_context *caller = thread_leave_libtorch(job_frame(job)->thread);
     int32_t status = callee->callback(&cx, callee->data, given.items, count, &result);
+    thread_reenter_libtorch(job_frame(job)->thread, caller);
     tffi_scope_detach(&cx, &result);
     context_clear(&cx);
     if (status == TFFI_OK && !values_check(job, &result))

@@ -37,6 +37,19 @@ static void stop_other_threads(void) {
     }
 }
 
+const tffi_context *thread_leave_libtorch(thread *self) {
+    return atomic_exchange(&self->caller, NULL);
+}
+
+void thread_reenter_libtorch(thread *self, const tffi_context *caller) {
+    self->caller = caller;
+    if (!caller || !exiting || exiting == self)
+        return;
+    self->caller = NULL;
+    for (;;)
+        pause();
+}
+
 static void on_main_thread_exit(void *unused) {
     (void)unused;
     if (runtime_started)

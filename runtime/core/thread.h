@@ -45,6 +45,11 @@ void thread_set_count(int32_t count);
  * process. May throw, so it needs the bridge's guard. */
 void thread_catch_up(void *job);
 
+/* Around a host's callback. Hosts freeze their threads there before they exit, so the exit doesn't
+ * wait for one. If it has begun, the way back into libtorch is shut, and the thread stays out. */
+const tffi_context *thread_leave_libtorch(thread *self);
+void thread_reenter_libtorch(thread *self, const tffi_context *caller);
+
 /* Call once libtorch is loaded, so that the exit waits for its users before it is destroyed. */
 void thread_guard_exit(void);
 

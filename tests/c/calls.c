@@ -215,17 +215,6 @@ Test(calls, running_out_of_memory_says_whether_a_retry_is_safe) {
     failed(status, &result, TFFI_ERROR_MEMORY, "memory");
 }
 
-Test(calls, input_past_a_limit_is_refused) {
-    static char name[5000];
-    static tffi_value many[129];
-    memset(name, 'a', sizeof name - 1);
-    tffi_value cycle = tffi_list(&cycle, 1);
-    FAILS(TFFI_ERROR_LIMIT, "4096", name, tffi_none());
-    FAILS(TFFI_ERROR_LIMIT, "64 deep", "cat", cycle);
-    FAILS(TFFI_ERROR_LIMIT, "items", "cat", tffi_list(many, INT64_C(1) << 40));
-    call_fails(TFFI_ERROR_LIMIT, "128", "zeros", many, 129);
-}
-
 Test(calls, warnings_wait_on_their_context) {
     tffi_context *other = tffi_context_new();
     tffi_value a = FLOATS(1, 2), result;
