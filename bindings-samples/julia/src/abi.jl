@@ -32,9 +32,9 @@ const ELEMENT_TYPES = Dict{Int32,DataType}(
     7 => Float64, 8 => ComplexF16, 9 => ComplexF32, 10 => ComplexF64, 11 => Bool, 27 => UInt16,
     28 => UInt32, 29 => UInt64)
 const DTYPE_CODES = IdDict{Type,Int32}(type => code for (code, type) in ELEMENT_TYPES)
-const FLOAT32, FLOAT64, BFLOAT16, SAME_DTYPE = Int32.((6, 7, 15, -1))
+const FLOAT32, FLOAT64, BOOLEAN, BFLOAT16, SAME_DTYPE = Int32.((6, 7, 11, 15, -1))
 
-function dtype_code(@nospecialize(T::Type))::Int32
+Base.@assume_effects :foldable function dtype_code(@nospecialize(T::Type))::Int32
     haskey(DTYPE_CODES, T) || throw(ArgumentError("libtorch has no dtype for $T"))
     return DTYPE_CODES[T]
 end

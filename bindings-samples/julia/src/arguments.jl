@@ -4,9 +4,6 @@
 # during the call, and `Value` points into that. For numbers, strings, handles and tuples of them,
 # both happen on the stack.
 
-"Deeper than any real argument, and shallower than the stack, which a list in itself would use up."
-const DEEPEST_NESTING = 256
-
 "A list, dict or slice."
 struct Items{V,H}
     kind::Kind
@@ -26,44 +23,43 @@ struct Receiver{H<:Handle}
     owner::H
 end
 
-"`start:step:stop`, as an item of `torchffi::index`."
+"A colon or a rising range, as an item of `torchffi::index`."
 struct Slice
-    range::StepRange{Int,Int}
+    parts::NTuple{3,Value}
 end
 
-hold(@nospecialize(x), ::Int) = throw(ArgumentError(
+Slice(::Colon) = Slice((Value(), Value(), Value()))
+Slice(range::AbstractRange) = isempty(range) ? Slice(1, 0, 1) :
+                              Slice(first(range), last(range), step(range))
+Slice(parts::Vararg{Integer,3}) = Slice(map(part -> Value(INT, part), parts))
+
+hold(@nospecialize(x)) = throw(ArgumentError(
     "an op can't take a $(typeof(x))" * (x isa AbstractArray ? ": wrap it in Tensor(...)" : "")))
-hold(x::Union{Handle,Receiver,Symbol}, ::Int) = x
-hold(::Nothing, ::Int)::Value = Value()
-hold(x::Bool, ::Int)::Value = Value(BOOL, x)
-hold(x::Integer, ::Int)::Value = x > typemax(Int64) ? Value(UINT, UInt64(x)) : Value(INT, Int64(x))
-hold(x::Real, ::Int)::Value = Value(FLOAT, bits(x))
-hold(x::Complex, ::Int)::Value = Value(COMPLEX, bits(real(x)), bits(imag(x)))
-hold(x::AbstractString, ::Int)::String = String(x)
-hold(x::AbstractVector{UInt8}, ::Int)::Vector{UInt8} = collect(x)
-hold(x::Vector{UInt8}, ::Int)::Vector{UInt8} = x
-hold(@nospecialize(T::Type), ::Int)::Value = Value(DTYPE, dtype_code(T))
-hold(f::Function, ::Int) = callback(f)
+hold(x::Union{Handle,Receiver,Symbol,Vector{UInt8}}) = x
+hold(::Nothing)::Value = Value()
+hold(x::Bool)::Value = Value(BOOL, x)
+hold(x::Integer)::Value = x > typemax(Int64) ? Value(UINT, UInt64(x)) : Value(INT, Int64(x))
+hold(x::Real)::Value = Value(FLOAT, bits(x))
+hold(x::Complex)::Value = Value(COMPLEX, bits(real(x)), bits(imag(x)))
+hold(x::AbstractString)::String = String(x)
+hold(x::AbstractVector{UInt8})::Vector{UInt8} = collect(x)
+hold(@nospecialize(T::Type))::Value = Value(DTYPE, dtype_code(T))
+hold(f::Function) = callback(f)
 
-@inline hold(items::Tuple, depth::Int) = on_stack(LIST, TUPLE, hold_each(items, depth))
-@inline hold(items::NamedTuple, depth::Int) = on_stack(LIST, TUPLE, hold_each(items, depth))
-@inline hold((; range)::Slice, depth::Int) =
-    on_stack(SLICE, NO_FLAGS, hold_each((first(range), last(range), step(range)), depth))
+@inline hold(items::Union{Tuple,NamedTuple}) = on_stack(LIST, TUPLE, hold_each(items))
+@inline hold(slice::Slice) = on_stack(SLICE, NO_FLAGS, slice.parts)
 
-hold(items::AbstractVector, depth::Int) = on_heap(LIST, hold_each(items, depth))
-hold(items::Vector{Tensor}, ::Int) = on_heap(LIST, items)
-hold(dict::AbstractDict, depth::Int) =
-    on_heap(DICT, hold_each(Any[item for pair in dict for item in pair], depth))
+hold(items::AbstractVector) = on_heap(LIST, hold_each(items))
+hold(items::Vector{Tensor}) = on_heap(LIST, items)
+hold(dict::AbstractDict) = on_heap(DICT, hold_each(Any[item for pair in dict for item in pair]))
 
-@inline hold_each(items::Tuple, depth::Int) = map(item -> hold(item, depth + 1), items)
-@inline hold_each(items::NamedTuple, depth::Int) =
-    map(Named, keys(items), hold_each(values(items), depth))
+@inline hold_each(items::Tuple) = map(hold, items)
+@inline hold_each(items::NamedTuple) = map(Named, keys(items), hold_each(values(items)))
 
-function hold_each(items::AbstractVector, depth::Int)::Vector
-    depth < DEEPEST_NESTING ||
-        throw(ArgumentError("an argument is nested more than $DEEPEST_NESTING deep"))
+function hold_each(items::AbstractVector)::Vector
+    count_items(items, 1, nothing)
     Held = eltype(items) <: Number ? Value : Any
-    return Held[hold(item, depth + 1) for item in items]
+    return Held[hold(item) for item in items]
 end
 
 @inline on_stack(kind::Kind, flags::UInt32, held::Tuple) =
@@ -97,4 +93,26 @@ end
 @inline function Value(named::Named)
     (; kind, flags, a, b) = Value(named.held)
     return Value(kind, flags, Base.unsafe_convert(Ptr{UInt8}, named.name), a, b)
+end
+
+# ---- The runtime's limits, met before a list in itself uses up the stack, or one that holds the
+# same list many times uses up memory
+
+const DEEPEST_NESTING, MOST_ITEMS = 64, 2^28
+const Collection = Union{AbstractVector,AbstractDict,Tuple,NamedTuple}
+
+"The items at all depths. `known` has the count of each collection that was seen before."
+function count_items(items::Collection, depth::Int, known::Union{IdDict{Any,Int},Nothing})::Int
+    depth <= DEEPEST_NESTING ||
+        throw(TorchError{:limit}("a value is nested more than $DEEPEST_NESTING deep"))
+    count = Int(length(items))
+    parts = items isa AbstractDict ? Iterators.flatten(items) : items
+    for item in (eltype(items) <: Union{Number,Handle} ? () : parts)
+        item isa Collection && !(item isa AbstractVector{UInt8}) || continue
+        known === nothing && (known = IdDict{Any,Int}())
+        haskey(known, item) || (known[item] = count_items(item, depth + 1, known))
+        count += known[item]
+    end
+    count <= MOST_ITEMS || throw(TorchError{:limit}("a value has more than $MOST_ITEMS items"))
+    return count
 end

@@ -15,13 +15,22 @@ function shape(tensor::Tensor)::Vector{Int}
     return GC.@preserve tensor [unsafe_load(description.shape, d) for d in 1:description.rank]
 end
 
+@inline function same_shape(x::Tensor, a::Description, y::Tensor, b::Description)::Bool
+    return a.rank == b.rank &&
+           GC.@preserve x y all(d -> unsafe_load(a.shape, d) == unsafe_load(b.shape, d), 1:a.rank)
+end
+
 function Base.size(tensor::Tensor, dim::Integer)::Int
     dim >= 1 || throw(ArgumentError("there is no dimension $dim"))
     description = describe(tensor)
     return dim > description.rank ? 1 : GC.@preserve tensor unsafe_load(description.shape, dim)
 end
 
-Base.size(tensor::Tensor)::Dims = Tuple(shape(tensor))
+function Base.size(tensor::Tensor)::Dims
+    description = describe(tensor)
+    return GC.@preserve tensor ntuple(dim -> unsafe_load(description.shape, dim), description.rank)
+end
+
 Base.ndims(tensor::Tensor)::Int = describe(tensor).rank
 Base.length(tensor::Tensor)::Int = describe(tensor).element_count
 Base.isempty(tensor::Tensor)::Bool = length(tensor) == 0
@@ -69,13 +78,12 @@ function shared(array::AbstractArray)::Tensor
     return shared(Array(array))
 end
 
-wrap(layout::Description, @nospecialize(owner))::Tensor = rooted(owner) do deleter, root
-    request() do cx, result
+wrap(layout::Description, @nospecialize(owner))::Tensor =
+    rooted(owner) do cx, deleter, root, result
         @ccall gc_safe=true LIBRARY.tffi_tensor_wrap(
             cx::Ptr{Cvoid}, layout::Ref{Description}, deleter::Ptr{Cvoid}, root::Ptr{Cvoid},
             result::Ptr{Value})::Int32
     end
-end
 
 copy_in(layout::Description)::Tensor = request() do cx, result
     @ccall gc_safe=true LIBRARY.tffi_tensor_copy_in(cx::Ptr{Cvoid}, layout::Ref{Description},
@@ -93,12 +101,13 @@ function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int):
     return nothing
 end
 
-function filled(array::Array{T}, tensor::Tensor)::Array{T} where {T}
+function elements(tensor::Tensor, ::Type{T}, sizes::Dims{N})::Array{T,N} where {T,N}
+    array = Array{T,N}(undef, sizes)
     GC.@preserve array copy_out(tensor, dtype_code(T), Ptr{Cvoid}(pointer(array)), sizeof(array))
     return array
 end
 
-Base.Array(tensor::Tensor) = filled(Array{eltype(tensor)}(undef, size(tensor)), tensor)
+Base.Array(tensor::Tensor) = elements(tensor, eltype(tensor), size(tensor))
 Base.Array{T}(tensor::Tensor) where {T} = convert(Array{T}, Array(tensor))
 Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(Array(tensor))
 (::Type{Array{T,N} where T})(tensor::Tensor) where {N} = Array{eltype(tensor),N}(tensor)
@@ -108,19 +117,13 @@ Base.collect(tensor::Tensor)::Array = Array(tensor)
 "The one element, as a number."
 function Base.getindex(tensor::Tensor)::Number
     length(tensor) == 1 || throw(BoundsError(tensor, ()))
-    return only(filled(Vector{eltype(tensor)}(undef, 1), tensor))
+    return only(elements(tensor, eltype(tensor), ()))
 end
 
-function Base.iterate(tensor::Tensor, (elements, i)::Tuple{Array,Int}=(Array(tensor), 1))
-    return i > length(elements) ? nothing : (elements[i], (elements, i + 1))
+function Base.iterate(tensor::Tensor, (array, i)::Tuple{Array,Int}=(Array(tensor), 1))
+    return i > length(array) ? nothing : (array[i], (array, i + 1))
 end
 Base.IteratorEltype(::Type{Tensor}) = Base.EltypeUnknown()
-
-Base.copy(tensor::Tensor)::Tensor = torch.clone(tensor)
-
-Base.deepcopy_internal(tensor::Tensor, copies::IdDict)::Tensor = get!(copies, tensor) do
-    torch.requires_grad_(torch.clone(torch.detach(tensor)), tensor.requires_grad)
-end
 
 # ---- Printing
 

@@ -64,7 +64,7 @@ for (f, name) in (:+ => :add, :- => :sub, :* => :mul, :/ => :div, :^ => :pow, :(
 end
 
 "Runs `f` on operands whose ranks and dtypes agree."
-@inline kernel(f::F, operands::Vararg{Any,N}) where {F,N} = call_op(op_name(f), operands...)
+@inline kernel(f::F, operands::Vararg{Any,N}) where {F,N} = kept_op(op_name(f))(operands...)
 kernel(::typeof(-), x) = torch.neg(x)
 kernel(::typeof(atan), y, x) = torch.atan2(y, x)
 kernel(::typeof(div), x, y) = quotient(x, y, "trunc")

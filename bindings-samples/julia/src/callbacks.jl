@@ -22,16 +22,14 @@ end
 "A Function object of the runtime that calls `f`."
 function callback(@nospecialize(f::Function))::Object{:Function}
     entry = @cfunction(enter, Int32, (Ptr{Cvoid}, Ptr{Cvoid}, Ptr{Value}, Int64, Ptr{Value}))
-    return rooted(f) do deleter, root
-        request() do cx, result
-            @ccall LIBRARY.tffi_function_new(cx::Ptr{Cvoid}, entry::Ptr{Cvoid}, deleter::Ptr{Cvoid},
-                                             root::Ptr{Cvoid}, result::Ptr{Value})::Int32
-        end
+    return rooted(f) do cx, deleter, root, result
+        @ccall LIBRARY.tffi_function_new(cx::Ptr{Cvoid}, entry::Ptr{Cvoid}, deleter::Ptr{Cvoid},
+                                         root::Ptr{Cvoid}, result::Ptr{Value})::Int32
     end
 end
 
 function answer(child::Ptr{Cvoid}, @nospecialize(value), result::Ptr{Value})::Int32
-    held = hold(value, 0)
+    held = hold(value)
     return GC.@preserve held @ccall LIBRARY.tffi_value_copy(
         child::Ptr{Cvoid}, Value(held)::Ref{Value}, result::Ptr{Value})::Int32
 end
@@ -53,7 +51,6 @@ libtorch keeps state per thread, and restores it as its calls return. So a callb
 come back on its own thread, and return only after those that other tasks have since opened there.
 """
 function on_this_thread(f::Function)::Int32
-    leave_runtime(thread_presence())
     task, nesting = current_task(), thread_nesting()
     was_sticky, task.sticky = task.sticky, true
     depth = nesting.depth += 1
@@ -63,7 +60,6 @@ function on_this_thread(f::Function)::Int32
     end
     nesting.depth -= 1
     notify(nesting.unwound)
-    enter_runtime()
     task.sticky = was_sticky
     return status
 end

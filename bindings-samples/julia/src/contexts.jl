@@ -17,8 +17,7 @@ end
     cx = Context(@ccall(LIBRARY.tffi_context_new()::Ptr{Cvoid}), nothing)
     cx.pointer == C_NULL && throw(OutOfMemoryError())
     finalizer(cx) do cx
-        # At exit, Julia also runs the finalizers of what is still in use.
-        is_exiting() || @ccall LIBRARY.tffi_context_free(cx.pointer::Ptr{Cvoid})::Cvoid
+        IS_EXITING[] || @ccall LIBRARY.tffi_context_free(cx.pointer::Ptr{Cvoid})::Cvoid
     end
     for (setting, value) in INHERITED[]
         cx[setting] = value
@@ -36,15 +35,17 @@ function Base.setindex!(cx::Context, value::Int64, setting::Setting)::Nothing
     return nothing
 end
 
-"Runs `f` with a setting changed for this task alone."
+"Runs `f` with a setting changed for this task alone. No interrupt can stop its being put back."
 function locally(f::F, setting::Setting, value::Int64) where {F}
     cx = context()
     previous = cx[setting]
-    try
-        cx[setting] = value
-        return f()
-    finally
-        cx[setting] = previous
+    return disable_sigint() do
+        try
+            cx[setting] = value
+            return reenable_sigint(() -> f())
+        finally
+            cx[setting] = previous
+        end
     end
 end
 

@@ -6,37 +6,9 @@ Base.lastindex(tensor::Tensor)::Int = length(tensor)
 Base.lastindex(tensor::Tensor, dim::Integer)::Int = size(tensor, dim)
 Base.eachindex(tensor::Tensor)::Base.OneTo{Int} = Base.OneTo(length(tensor))
 
-"An index along one dimension."
-const Subscript = Union{Int,Slice,Vector{Int}}
-
 on_host(index::Tensor) = ndims(index) == 0 ? index[] : Array(index)
 on_host(index) = index
-
-"Nothing for what is no subscript or is out of bounds: `positions` deals with those."
-subscript(_, ::Int)::Nothing = nothing
-subscript(::Colon, size::Int)::Subscript = subscript(1:size, size)
-subscript(i::Union{Signed,Unsigned}, size::Int) = 1 <= i <= size ? Int(i) : nothing
-subscript(mask::AbstractVector{Bool}, size::Int) = length(mask) == size ? findall(mask) : nothing
-
-function subscript(indices::AbstractVector{<:Integer}, size::Int)::Union{Subscript,Nothing}
-    checkindex(Bool, Base.OneTo(size), indices) || return nothing
-    indices isa AbstractRange && step(indices) > 0 || return collect(Int, indices)
-    return Slice(isempty(indices) ? (1:1:0) : indices)
-end
-
-"One subscript for each dimension, if that is what the indices are."
-function subscripts(tensor::Tensor, indices::Vector{Any})::Union{Vector{Subscript},Nothing}
-    sizes = shape(tensor)
-    length(indices) == length(sizes) || return nothing
-    found = Any[subscript(index, size) for (index, size) in zip(indices, sizes)]
-    return any(isnothing, found) ? nothing : found
-end
-
-"The view that these select, if there is one."
-function strided_view(tensor::Tensor, found::Union{Vector{Subscript},Nothing})
-    (found === nothing || any(index -> index isa Vector, found)) && return nothing
-    return one_based(() -> ops.torchffi.index(tensor, found))::Tensor
-end
+host_indices(@nospecialize(indices::Tuple))::Vector{Any} = Any[on_host(index) for index in indices]
 
 "Where any indices point in column-major order. Julia itself answers, or throws."
 function positions(tensor::Tensor, indices::Vector{Any})::Array{Int}
@@ -45,54 +17,94 @@ function positions(tensor::Tensor, indices::Vector{Any})::Array{Int}
     return collect(Int, all[indices...])
 end
 
-host_indices(@nospecialize(indices::Tuple))::Vector{Any} = Any[on_host(index) for index in indices]
+# ---- Views
 
-"""
-One element is a number, unless autograd is recording it: then it stays a tensor, with no
-dimensions, so that its gradient isn't lost.
-"""
-function Base.getindex(tensor::Tensor, @nospecialize(indices...))
-    selected = select(tensor, host_indices(indices))
-    return ndims(selected) == 0 && selected.grad_fn === nothing ? selected[] : selected
-end
+const Position = Union{Signed,Unsigned}
+const Strided = Union{Position,Colon,AbstractRange{<:Position}}
 
-"A dense mask of the tensor's own shape and device needs no trip to the host."
-function Base.getindex(tensor::Tensor, index::Tensor)
-    is_mask = index.dtype == "bool" && ndims(index) > 0 && shape(index) == shape(tensor) &&
-              index.device == tensor.device && describe(index).strides != C_NULL
-    is_mask || return invoke(getindex, Tuple{Tensor,Vararg{Any}}, tensor, index)
-    return torch.masked_select(reversed(tensor), reversed(index))::Tensor
-end
+"Whether a view can stand for this index."
+is_strided(index::Union{Position,Colon})::Bool = true
+is_strided(index::AbstractRange{<:Position})::Bool = step(index) > 0
+is_strided(_)::Bool = false
 
-function select(tensor::Tensor, indices::Vector{Any})::Tensor
-    found = subscripts(tensor, indices)
-    view = strided_view(tensor, found)
-    view === nothing || return copy(view)
-    return one_based() do
-        found === nothing &&
-            return torch.take(reversed(tensor), beside(tensor, positions(tensor, indices)))
-        whole = Subscript[index isa Vector ? subscript(:, size(tensor, dim)) : index
-                          for (dim, index) in enumerate(found)]
-        selected = strided_view(tensor, whole)
-        for (dim, index) in enumerate(filter(index -> !(index isa Int), found))
-            index isa Vector || continue
-            selected = torch.index_select(selected, dim, beside(tensor, index))
-        end
-        return selected
-    end
+is_within(index, size::Int)::Bool = checkindex(Bool, Base.OneTo(size), index)
+
+"The view that these select, if each is within a dimension of its own and there is such a view."
+function strided_view(tensor::Tensor, indices::Vararg{Strided,N})::Union{Tensor,Nothing} where {N}
+    (; shape, rank) = describe(tensor)
+    rank == N && all(is_strided, indices) || return nothing
+    sizes = GC.@preserve tensor ntuple(dim -> unsafe_load(shape, dim), Val(N))
+    all(map(is_within, indices, sizes)) || return nothing
+    items = map(index -> index isa Position ? Int(index) : Slice(index), indices)
+    return one_based(() -> ops.torchffi.index(tensor, items))::Tensor
 end
+strided_view(::Tensor, @nospecialize(indices...))::Nothing = nothing
 
 function Base.view(tensor::Tensor, @nospecialize(indices...))::Tensor
-    indices = host_indices(indices)
-    view = strided_view(tensor, subscripts(tensor, indices))
+    view = strided_view(tensor, map(on_host, indices)...)
     view === nothing || return view
-    positions(tensor, indices)
+    positions(tensor, host_indices(indices))
     throw(ArgumentError("a tensor's view takes an integer, a colon or a rising range for each of " *
                         "its $(ndims(tensor)) dimensions"))
 end
 
 Base.maybeview(tensor::Tensor, indices...) =
     all(index -> index isa Integer, indices) ? tensor[indices...] : view(tensor, indices...)
+
+# ---- Reading
+
+"""
+One element is a number, unless autograd is recording it: then it stays a tensor, with no
+dimensions, so that its gradient isn't lost.
+"""
+function is_number(selected::Tensor)::Bool
+    (; rank, requires_grad) = describe(selected)
+    return rank == 0 && (!requires_grad || selected.grad_fn === nothing)
+end
+
+function Base.getindex(tensor::Tensor, indices::Vararg{Strided,N}) where {N}
+    view = strided_view(tensor, indices...)
+    view === nothing && return gathered(tensor, host_indices(indices))
+    selected = is_number(view) ? view[] : copy(view)
+    finalize(view)
+    return selected
+end
+
+Base.getindex(tensor::Tensor, @nospecialize(indices...)) = gathered(tensor, host_indices(indices))
+
+"A dense mask of the tensor's own shape and device needs no trip to the host."
+function Base.getindex(tensor::Tensor, index::Tensor)
+    a, b = describe(tensor), describe(index)
+    is_mask = b.dtype == BOOLEAN && b.rank > 0 && b.device == a.device && b.strides != C_NULL &&
+              same_shape(tensor, a, index, b)
+    is_mask || return gathered(tensor, host_indices((index,)))
+    return torch.masked_select(reversed(tensor), reversed(index))::Tensor
+end
+
+"What any indices select."
+function gathered(tensor::Tensor, indices::Vector{Any})
+    sizes = shape(tensor)
+    is_orthogonal = length(indices) == length(sizes) && all(zip(indices, sizes)) do (index, size)
+        index isa Union{Strided,AbstractVector{<:Integer}} && is_within(index, size)
+    end
+    selected = one_based() do
+        is_orthogonal ? gathered_by_dimension(tensor, indices) :
+        torch.take(reversed(tensor), beside(tensor, positions(tensor, indices)))
+    end
+    return is_number(selected) ? selected[] : selected
+end
+
+"A view, and then one op for each vector or falling range. The index base must be 1."
+function gathered_by_dimension(tensor::Tensor, indices::Vector{Any})::Tensor
+    selected = strided_view(tensor, Any[is_strided(index) ? index : (:) for index in indices]...)
+    all(is_strided, indices) && return copy(selected)
+    for (dim, index) in enumerate(filter(index -> !(index isa Position), indices))
+        is_strided(index) && continue
+        wanted = collect(Int, axes(selected, dim)[index])
+        selected = torch.index_select(selected, dim, beside(tensor, wanted))
+    end
+    return selected
+end
 
 # ---- Assignment
 
@@ -111,7 +123,7 @@ end
 
 "Writes `values`, once `fit(values, shape)` has given them the selection's shape."
 function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Function)::Nothing
-    view = strided_view(tensor, subscripts(tensor, indices))
+    view = strided_view(tensor, indices...)
     view === nothing || return assign!(view, values, fit)
     targets = positions(tensor, indices)
     source = vec(fit(as_source(tensor, values), collect(Int, size(targets))))

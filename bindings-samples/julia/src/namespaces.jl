@@ -61,9 +61,9 @@ struct BoundOp{H<:Handle} <: Function
     receiver::H
 end
 
-@inline (method::BoundOp{Tensor})(args::Vararg{Any,N}; kwargs...) where {N} =
+@noinline (method::BoundOp{Tensor})(args::Vararg{Any,N}; kwargs...) where {N} =
     call(method.op, (Receiver(method.receiver), args...), values(kwargs))
-@inline (method::BoundOp{<:Object})(args::Vararg{Any,N}; kwargs...) where {N} =
+@noinline (method::BoundOp{<:Object})(args::Vararg{Any,N}; kwargs...) where {N} =
     call(method.op, (method.receiver, args...), values(kwargs))
 
 "Each overload's schema, and its description if it has one."

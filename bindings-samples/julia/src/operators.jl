@@ -6,8 +6,7 @@ const Operand = Union{Tensor,AbstractArray}
 
 @inline function termwise(f::F, x::Tensor, y::Tensor)::Tensor where {F}
     a, b = describe(x), describe(y)
-    alike = is_plain_float(a.dtype) && a.dtype == b.dtype && a.rank == b.rank &&
-            GC.@preserve x y all(d -> unsafe_load(a.shape, d) == unsafe_load(b.shape, d), 1:a.rank)
+    alike = is_plain_float(a.dtype) && a.dtype == b.dtype && same_shape(x, a, y, b)
     return alike ? kernel(f, x, y) : checked_termwise(f, x, y)
 end
 termwise(f, x::Operand, y::Operand)::Tensor = checked_termwise(f, x, y)
@@ -88,7 +87,10 @@ Base.:(==)(x::Number, y::Tensor)::Bool = y == x
 permutedims_view(x::Tensor, order::Vector{Int})::Tensor = one_based(() -> torch.permute(x, order))
 
 "A view with the dimensions backwards, whose row-major order is the tensor's column-major order."
-reversed(x::Tensor)::Tensor = permutedims_view(x, collect(ndims(x):-1:1))
+function reversed(x::Tensor)::Tensor
+    rank = ndims(x)
+    return rank <= 2 ? torch.t(x) : permutedims_view(x, collect(rank:-1:1))
+end
 
 reshaped(x::Tensor, sizes::Vector{Int})::Tensor =
     reversed(torch.reshape(reversed(x), reverse(sizes)))

@@ -10,7 +10,7 @@ end
 
 for T in (Float32, Float64, Int64), rank in 1:2
     precompile(Tensor, (Array{T,rank},))
-    precompile(filled, (Array{T,rank}, Tensor))
+    precompile(elements, (Tensor, Type{T}, Dims{rank}))
 end
 
 for f in (+, -, *)
@@ -19,7 +19,7 @@ end
 
 precompile(Array, (Tensor,))
 precompile(getindex, (Tensor,))
-precompile(select, (Tensor, Vector{Any}))
+precompile(gathered, (Tensor, Vector{Any}))
 precompile(promoted, (Function, Vector{Any}))
 precompile(show, (IOContext{Base.TTY}, Tensor))
 precompile(callback, (Function,))

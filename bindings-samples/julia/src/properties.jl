@@ -37,9 +37,9 @@ end
 struct Device
     code::Int32
 end
-hold(device::Device, ::Int)::Value = Value(DEVICE, device.code)
+hold(device::Device)::Value = Value(DEVICE, device.code)
 
-device_name(tensor::Tensor)::String = duplicate(hold(Device(describe(tensor).device), 0))
+device_name(tensor::Tensor)::String = duplicate(hold(Device(describe(tensor).device)))
 
 # ---- Objects
 
@@ -61,9 +61,6 @@ function Base.propertynames(object::Object{class}, private::Bool=false) where {c
 end
 
 Base.show(io::IO, ::Object{class}) where {class} = print(io, "TorchFFI.Object{:", class, "}")
-
-Base.deepcopy_internal(::Object{class}, ::IdDict) where {class} =
-    throw(ArgumentError("a $class of the runtime can't be copied"))
 
 (model::Object{:ScriptModule})(args...; kwargs...) = model.call(args, Dict{Symbol,Any}(kwargs))
 (model::Object{:CompiledModel})(inputs::Tensor...) = model.run(inputs)

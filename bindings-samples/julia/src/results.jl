@@ -95,12 +95,10 @@ function named_pair(items::Ptr{Value})::NamedTuple
 end
 
 "The items as a `Vector{Tensor}`, say, if they are all of one plain type."
-function narrowed(items::Vector{Any})::Vector
-    for T in (Tensor, Int64, Float64, Bool, String)
-        !isempty(items) && all(item -> item isa T, items) && return Vector{T}(items)
-    end
-    return items
-end
+narrowed(items::Vector{Any})::Vector = isempty(items) ? items : narrowed(items, first(items))
+narrowed(items::Vector{Any}, ::T) where {T<:Union{Tensor,Int64,Float64,Bool,String}} =
+    all(item -> item isa T, items) ? Vector{T}(items) : items
+narrowed(items::Vector{Any}, @nospecialize(_))::Vector{Any} = items
 
 function convert_dict(items::Vector{Any})::Dict
     by_name = all(i -> items[i] isa String, 1:2:length(items))

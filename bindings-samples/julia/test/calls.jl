@@ -2,7 +2,6 @@
 
 using REPL: helpmode
 using REPL.REPLCompletions: completion_text, completions
-using Serialization: deserialize, serialize
 
 @testset "an op is a name, a function and a method" begin
     a, b = Tensor([1.0 5.0; 7.0 2.0]), Tensor([1.0 1.0; 1.0 1.0])
@@ -52,9 +51,16 @@ end
     @test_throws "no dtype for BigInt" a.to(BigInt)
     @test_throws ArgumentError call_op("add\0", a, a)
     @test_throws InexactError a.add(big(2)^70)
-    endless = Any[]
-    @test_throws "nested more than" torch.tensor(push!(endless, endless))
     @test a.sum() == 6
+end
+
+@testset "values nest as deep as the runtime allows, and no deeper" begin
+    nested(depth) = foldl((inner, _) -> Any[inner], 1:depth; init=1)
+    @test ndims(torch.tensor(nested(64))) == 64
+    list, dict = Any[], Dict()
+    for value in (nested(65), nested(100_000), push!(list, (list,)), push!(dict, "self" => dict))
+        @test_throws TorchError{:limit} torch.save_bytes(value)
+    end
 end
 
 @testset "libtorch's warnings are Julia's" begin
@@ -62,17 +68,13 @@ end
     @test_logs torch.ones(2).std()
 end
 
-@testset "a released or restored tensor is an error" begin
-    a, buffer = torch.ones(1, 1), IOBuffer()
-    serialize(buffer, a)
-    @test_throws TorchError{:stale_handle} deserialize(seekstart(buffer)).sum()
-    twin = deepcopy([a])[1]
+@testset "a released tensor is an error" begin
+    a, other = torch.ones(1, 1), torch.ones(1, 1)
     finalize(a)
     finalize(a)
-    @test_throws TorchError{:stale_handle} torch.linear(twin, twin, a)
+    @test_throws TorchError{:stale_handle} torch.linear(other, other, a)
     @test_throws TorchError{:stale_handle} size(a)
     @test repr(a) == "released Tensor"
-    @test twin == [1;;]
 end
 
 struct Layers

@@ -5,10 +5,12 @@ using TorchFFI
 
 Base.exit_on_sigint(false)
 
+send_interrupt() = @ccall kill(getpid()::Cint, Base.SIGINT::Cint)::Cint
+
 "Calls `f` until a real SIGINT, sent during its `calls`-th run, ends the loop."
 function interrupt(f, calls)
     for call in Iterators.countfrom()
-        call == calls && @ccall kill(getpid()::Cint, 2::Cint)::Cint
+        call == calls && send_interrupt()
         f()
     end
 end
@@ -27,8 +29,31 @@ function check_interrupts()
     @test Array(x.grad) == [2, 4]
 end
 
+"The signal comes while the finalizer that sweeps after a collection waits for its lock."
+function interrupt_sweep()
+    is_held = Threads.Event()
+    Threads.@spawn @lock TorchFFI.LEDGERS begin
+        collections = Base.gc_num().pause
+        notify(is_held)
+        while Base.gc_num().pause == collections
+            GC.safepoint()
+        end
+        Libc.systemsleep(0.1)
+        send_interrupt()
+        Libc.systemsleep(0.1)
+    end
+    wait(is_held)
+    GC.gc(false)
+    for _ in 1:1000
+        Libc.systemsleep(0.01)
+        GC.safepoint()
+    end
+end
+
 @testset "interrupts" begin
     check_interrupts()
+    sleep(1)
+    @test_throws InterruptException interrupt_sweep()
     GC.gc()
     GC.gc()
     @test torch.live_handles() == 0

@@ -22,7 +22,7 @@ end
 
 function check_allocations(a, b)
     for f in (() -> a + b, () -> a .* 2, () -> torch.add(a, b; alpha=2), () -> a.view((2, 8)),
-              () -> call_op("cat", (a, b)), () -> a.to(Float32))
+              () -> call_op("cat", (a, b)), () -> a.to(; dtype=Float32))
         @test bytes_per_call(f) <= 16
     end
     @test bytes_per_call(() -> a.relu_()) == 0
@@ -50,5 +50,15 @@ end
         @test Base.gc_num().full_sweep - full_collections < 10
         repeat(() -> Tensor(ones(UInt8, 100_000_000)), 30)
         @test megabytes("VmHWM") - before < 1000
+    end
+
+    @testset "a value with too many items is refused within 500 MB" begin
+        RLIMIT_DATA, cap = 2, (megabytes("VmData") + 500) * 2^20
+        @test @ccall(setrlimit(RLIMIT_DATA::Cint, (cap, cap)::Ref{NTuple{2,Int}})::Cint) == 0
+        doubled(pair) = foldl((inner, _) -> pair(inner), 1:50; init=1)
+        for value in (doubled(x -> Any[x, x]), doubled(x -> Dict{Int,Any}(1 => x, 2 => x)),
+                      fill(fill(0, 2^20), 2^20), 1:2^40)
+            @test_throws TorchError{:limit} torch.save_bytes(value)
+        end
     end
 end

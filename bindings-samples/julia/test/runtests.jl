@@ -29,8 +29,8 @@ function live_handles()
     return torch.live_handles()
 end
 
-const FILES = ["cases", "calls", "arrays", "indexing", "dots", "training", "tasks", "processes",
-               "manual"]
+const FILES = ["abi", "cases", "calls", "arrays", "copies", "indexing", "dots", "training", "tasks",
+               "processes", "manual"]
 
 @testset verbose = true "TorchFFI" begin
     @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)

@@ -1,0 +1,30 @@
+# Julia values that the runtime points to: shared arrays and callbacks.
+
+const Root = Base.RefValue{Any}
+const ROOTS = Base.Lockable(IdSet{Root}(), Threads.SpinLock())
+
+function unroot(root::Ptr{Cvoid})::Nothing
+    @lock ROOTS delete!(ROOTS[], unsafe_pointer_to_objref(root)::Root)
+    return nothing
+end
+
+"""
+A request `f(context, deleter, root, result) -> status` that keeps `value` alive until the runtime
+calls `deleter(root)`. After a failure it never will.
+"""
+rooted(f::F, @nospecialize(value)) where {F} = request() do cx, result
+    root = Root(value)
+    @lock ROOTS push!(ROOTS[], root)
+    status = f(cx, @cfunction(unroot, Cvoid, (Ptr{Cvoid},)), pointer_from_objref(root), result)
+    status == OK || unroot(pointer_from_objref(root))
+    return status
+end
+
+"Runs the deleters that wait, so that none runs on a thread of libtorch. Interrupts must be off."
+function drain()::Nothing
+    (@lock ROOTS isempty(ROOTS[])) && return nothing  # so a collection never starts libtorch
+    result = Ref(Value())
+    @ccall LIBRARY.tffi_call_op(C_NULL::Ptr{Cvoid}, "torchffi::drain"::Cstring, C_NULL::Ptr{Value},
+                                0::Int64, result::Ref{Value})::Int32
+    return release(result[])
+end
