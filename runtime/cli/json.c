@@ -36,8 +36,8 @@ static json_t *append(json_t *array, json_t *item) {
     return NULL;
 }
 
-static json_t *insert(json_t *object, const char *key, json_t *item) {
-    if (json_object_set_new(object, key, item) == 0)
+static json_t *insert(json_t *object, tffi_value key, json_t *item) {
+    if (json_object_setn_new(object, key.text, (size_t)key.count, item) == 0)
         return object;
     json_decref(object);
     return NULL;
@@ -111,7 +111,8 @@ static json_t *from_list(const tffi_value *list, bool as_records) {
     json_t *json = is_record ? json_object() : json_array();
     for (int64_t i = 0; json && i < list->count; i++) {
         json_t *item = from_value(&list->items[i], as_records);
-        json = is_record ? insert(json, list->items[i].name, item) : append(json, item);
+        json =
+            is_record ? insert(json, tffi_string(list->items[i].name), item) : append(json, item);
     }
     return json;
 }
@@ -125,7 +126,7 @@ static json_t *from_dict(const tffi_value *dict, bool as_records) {
     for (int64_t i = 0; json && i < dict->count; i += 2) {
         const tffi_value *key = &dict->items[i];
         json_t *item = from_value(key + 1, as_records);
-        json = is_object ? insert(json, key->text, item)
+        json = is_object ? insert(json, *key, item)
                          : append(json, json_pack("[oo]", from_value(key, as_records), item));
     }
     return json;

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torchffi
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/command.md").read_text()
@@ -87,6 +88,12 @@ def test_a_mistake_is_named_on_standard_error(words, status, mention):
     done = run(*shlex.split(words), status=status)
     assert mention in done.stderr
     assert done.stdout == ""
+
+
+def test_json_keeps_a_key_whole_past_a_nul(tmp_path):
+    value = {"a": 1, "a\0b": 2}
+    torchffi.save(value, tmp_path / "keys.pt")
+    assert answer("call", "io::load", str(tmp_path / "keys.pt")) == value
 
 
 def test_help_and_version_need_no_libtorch():

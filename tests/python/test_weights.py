@@ -393,6 +393,16 @@ def stray_index():
         return torch.sparse_coo_tensor([[9]], [1.0], [3], check_invariants=False)
 
 
+class FewZeroPoints:
+    def __reduce__(self):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            zeros = torch.zeros(4, dtype=torch.int64)
+            tensor = torch.quantize_per_channel(ROW, torch.ones(4), zeros, 0, torch.qint8)
+            rebuild, (*view, (scheme, scales, _, axis), gradient, hooks) = tensor.__reduce_ex__(2)
+        return rebuild, (*view, (scheme, scales, zeros[:1], axis), gradient, hooks)
+
+
 def with_broken_stream():
     packed = zlib.compress(ROW.numpy().tobytes(), wbits=-15)
     return rezipped(saved(ROW), zipfile.ZIP_DEFLATED).replace(packed, b"\xff" * len(packed))
@@ -427,6 +437,7 @@ FAULTS = {
     "more data than its storage": lambda: edited(ROW, b"K\x04K\x06\x86", TERA + b"K\x06\x86"),
     "more data than its storage of 96": lambda: edited(ROW, b"QK\x00", b"QK\x01"),
     "found index 9": lambda: saved(stray_index()),
+    "zero point for each channel": lambda: saved(FewZeroPoints()),
     "holds itself": lambda: saved(holds_itself()),
     "more than 64 bits": lambda: saved(2**64),
     "not UTF-8": lambda: edited("abc", b"abc", b"a\xffc"),

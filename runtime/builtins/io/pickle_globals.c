@@ -126,8 +126,9 @@ static tffi_value build_quantized_tensor(tffi_job *job, const tffi_value *args) 
 
     int64_t channels = job->api->describe(job, field[1]).element_count, axis = field[3].integer;
     if (axis < 0 || axis >= args[SHAPE].count || args[SHAPE].items[axis].integer != channels ||
-        is_expanded(job, field[1]) || is_expanded(job, field[2]))
-        return IO_CORRUPT(job, "a quantized tensor lacks a scale for each channel");
+        job->api->describe(job, field[2]).element_count != channels || is_expanded(job, field[1]) ||
+        is_expanded(job, field[2]))
+        return IO_CORRUPT(job, "a quantized tensor lacks a scale or zero point for each channel");
     return attach(job,
                   TFFI_CALL(job, "_empty_per_channel_affine_quantized", nothing, dtype,
                             device_of(&storage), tffi_named("scales", field[1]),
