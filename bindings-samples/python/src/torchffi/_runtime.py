@@ -27,11 +27,11 @@ def start() -> None:
     _C.start(_own_libtorch())
 
 
-def _offer(namespace: str) -> dict[str, Op]:
+def _offer(namespace: str, search: bool) -> dict[str, Op]:
     """Gives Tensor the methods of a namespace that it lacks, and returns the functions by name."""
     prefix = "" if namespace == "aten" else f"{namespace}::"
     functions, members = {}, vars(Tensor)
-    for name, is_function, is_method in call_op("torchffi::names", namespace):
+    for name, is_function, is_method in call_op("torchffi::names", namespace, search=search):
         if name.startswith("__"):
             continue
         if is_function:
@@ -43,7 +43,8 @@ def _offer(namespace: str) -> dict[str, Op]:
 
 def offer_aten() -> dict[str, Op]:
     """Gives Tensor its methods, and returns the package's functions by name."""
-    return {name: Op(f"torchffi::{name}", True) for name in _TOP_LEVEL} | _offer("aten")
+    own = {name: Op(f"torchffi::{name}", True) for name in _TOP_LEVEL}
+    return own | _offer("aten", search=False)  # the dispatcher's few others are under `ops.aten`
 
 
 def op(name: str) -> Op:
@@ -55,7 +56,7 @@ def load_plugin(name: str | os.PathLike[str]) -> None:
     """Loads a plugin by name, or a plugin or libtorch extension by its path."""
     call_op("torchffi::load_plugin", name if isinstance(name, str) else os.path.abspath(name))
     for namespace in dir(ops):
-        _offer(namespace)
+        _offer(namespace, search=True)
 
 
 class Namespace:
