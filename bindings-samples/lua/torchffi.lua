@@ -28,6 +28,11 @@ local torchffi, methods = { none = Value(C.TFFI_NONE), ellipsis = Value(C.TFFI_E
 local function pack(...) return { n = select("#", ...), ... } end
 local function raise(kind, text) error(setmetatable({ kind = kind, message = text }, Error)) end
 
+local function c_string(name)
+    if name:find("\0", 1, true) then raise("value", ("the name %q holds a NUL"):format(name)) end
+    return name
+end
+
 -- Each coroutine has a context, so a block that yields changes no other coroutine's settings.
 local contexts = setmetatable({}, { __mode = "k" })
 local function context()
@@ -45,13 +50,19 @@ local encode
 
 local function encode_items(value, kind, items, count, anchors)
     local array = Values(count)
-    for i = 1, count do encode(array[i - 1], items[i], anchors) end
     value.kind, value.items, value.count = kind, array, count
     anchors[#anchors + 1] = array
+    for i = 1, count do encode(array[i - 1], items[i], anchors) end
 end
 
+--- A table is encoded once, so one that holds itself is left for the runtime's limits to refuse.
 local function encode_table(value, x, anchors)
-    local entries, is_list = {}, true
+    local entries, is_list, first = {}, true, anchors[x]
+    if first then
+        value.kind, value.items, value.count = first.kind, first.items, first.count
+        return
+    end
+    anchors[x] = value
     for key, item in pairs(x) do
         is_list = is_list and type(key) == "number" and key >= 1 and key <= #x and key % 1 == 0
         entries[#entries + 1], entries[#entries + 2] = key, item
@@ -95,7 +106,7 @@ local function encode_arguments(items, anchors)
         end
     end
     encode_items(list, C.TFFI_LIST, items, count, anchors)
-    for position, name in pairs(names) do list.items[position - 1].name = name end
+    for position, name in pairs(names) do list.items[position - 1].name = c_string(name) end
     anchors[#anchors + 1] = names
     return list.items, count
 end
@@ -165,7 +176,7 @@ local function call(name, flags, ...)
     local anchors, result = {}, Value()
     local arguments, count = encode_arguments(pack(...), anchors)
     if count > 0 then arguments[0].flags = flags end
-    local status = C.tffi_call_op(context(), name, arguments, count, result)
+    local status = C.tffi_call_op(context(), c_string(name), arguments, count, result)
     if band(result.flags, C.TFFI_RETRY) ~= 0 then
         C.tffi_release(result)
         collectgarbage()
@@ -182,7 +193,7 @@ function torchffi.call_op(name, ...) return call(name, 0, ...) end
 ---@param name string a plugin's name, or a path
 function torchffi.load_plugin(name)
     local result = Value()
-    finish(C.tffi_plugin_load(context(), name, result), result)
+    finish(C.tffi_plugin_load(context(), c_string(name), result), result)
 end
 
 ---@param x number goes as a float, even if it is whole

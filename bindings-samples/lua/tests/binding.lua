@@ -81,6 +81,21 @@ function tests.errors_have_kinds()
     expect(failure_kind(torchffi.index_base, 2, matrix), "usage")
 end
 
+function tests.a_name_is_not_cut_at_a_nul()
+    expect(failure_kind(torchffi.call_op, "relu\0x", matrix()), "value")
+    expect(failure_kind(torchffi.sum, matrix(), { ["dim\0x"] = 1 }), "value")
+    expect(failure_kind(torchffi.load_plugin, "torchvision\0x"), "value")
+end
+
+function tests.a_table_may_come_twice_but_not_endlessly()
+    local row, endless, doubled = { 1, 2 }, {}, {}
+    expect(torchffi.tensor({ row, row }):totable(), { { 1, 2 }, { 1, 2 } })
+    endless[1] = endless
+    expect(failure_kind(torchffi.tensor, endless), "limit")
+    for _ = 1, 50 do doubled = { doubled, doubled } end
+    expect(failure_kind(torchffi.tensor, doubled), "limit")
+end
+
 function tests.warnings_reach_the_handler()
     local default, heard = torchffi.on_warning, ""
     torchffi.on_warning = function(message) heard = message end
@@ -129,8 +144,8 @@ function tests.the_example_fits_its_line()
     expect(printed, "weight 3.000, bias -1.000")
 end
 
-function tests.the_binding_fits_in_300_lines()
-    assert(select(2, read("bindings-samples/lua/torchffi.lua"):gsub("\n", "")) <= 300)
+function tests.the_binding_is_under_300_lines()
+    assert(select(2, read("bindings-samples/lua/torchffi.lua"):gsub("\n", "")) < 300)
 end
 
 function tests.the_tutorial_quotes_tested_code()
