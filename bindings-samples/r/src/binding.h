@@ -27,6 +27,11 @@ SEXP context_escape_scope(SEXP value);
 SEXP context_with_setting(SEXP call, SEXP op, SEXP arguments, SEXP frame);
 SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame);
 
+/* ---- guards.c: releasing handles when R collects ---- */
+
+/* Takes over the handle of a tensor or object, and sets the value's kind to None. */
+SEXP guard_new(tffi_value *value);
+
 /* ---- handles.c: tensors and objects as R values ---- */
 
 void handles_start(void);

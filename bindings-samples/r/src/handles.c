@@ -1,13 +1,6 @@
-/* Tensors and objects as external pointers, released when R collects them.
- *
- * A finalizer makes a small op take about 1.5 times as long: it takes a weak reference, keeps the
- * garbage alive for one more collection, and runs in a context of its own. So the pointer protects
- * a one-byte vector from a custom allocator, and the collector releases the handle as it frees that
- * vector. Rf_allocVector3 is the only function here that R doesn't count as API. */
+/* Tensors and objects as external pointers. Each holds a handle as its address, and protects the
+ * guard that releases it. */
 #include "binding.h"
-
-#include <R_ext/Rallocators.h>
-#include <stdlib.h>
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle is stored as an address");
 
@@ -21,26 +14,6 @@ void handles_start(void) {
     MARK_NOT_MUTABLE(tensor_class);
 }
 
-static void *guard_allocate(R_allocator_t *allocator, size_t size) {
-    (void)allocator;
-    return malloc(size);
-}
-
-/* R keeps a copy of the allocator inside `block`, so it is read before the block is freed. */
-static void guard_free(R_allocator_t *allocator, void *block, uint32_t kind) {
-    tffi_value value = tffi_tagged(kind, (int64_t)(uintptr_t)allocator->data);
-    free(block);
-    tffi_release(&value);
-}
-
-static void tensor_free(R_allocator_t *allocator, void *block) {
-    guard_free(allocator, block, TFFI_TENSOR);
-}
-
-static void object_free(R_allocator_t *allocator, void *block) {
-    guard_free(allocator, block, TFFI_OBJECT);
-}
-
 static SEXP object_class(const char *label) {
     SEXP classes = PROTECT(Rf_allocVector(STRSXP, 2));
     SET_STRING_ELT(classes, 0, Rf_mkCharCE(label, CE_UTF8));
@@ -52,10 +25,7 @@ static SEXP object_class(const char *label) {
 SEXP handle_wrap(tffi_value *value) {
     bool tensor = value->kind == TFFI_TENSOR;
     void *address = (void *)(uintptr_t)value->handle;
-    R_allocator_t allocator = {guard_allocate, tensor ? tensor_free : object_free, NULL, address};
-    SEXP guard = PROTECT(Rf_allocVector3(RAWSXP, 1, &allocator));
-    RAW(guard)[0] = 0;
-    value->kind = TFFI_NONE;
+    SEXP guard = PROTECT(guard_new(value));
     SEXP wrapper = PROTECT(R_MakeExternalPtr(address, tensor ? tensor_tag : object_tag, guard));
     Rf_classgets(wrapper, PROTECT(tensor ? tensor_class : object_class(value->label)));
     UNPROTECT(3);
