@@ -1,1 +1,1 @@
-torchffi_plugin(torchvision plugin.c detection.c image.c orientation.c)
+torchffi_plugin(torchvision plugin.c checks.c detection.c image.c orientation.c)

@@ -66,8 +66,7 @@ static bool satisfies(const char *version, const char *requirement) {
     return strstr(requirement, "==") ? order == 0 : order >= 0;
 }
 
-/* A wheel's metadata says which torch it was made for. With another it may load, and crash later.
- */
+/* A wheel's metadata says which torch it was made for. With another it may crash later. */
 static void check_version(tffi_job *job, const char *folder) {
     static const char prefix[] = "Requires-Dist: torch";
     const char *version = build_field(job, "libtorch_version");

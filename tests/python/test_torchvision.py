@@ -114,6 +114,7 @@ def test_indices_follow_the_base_and_bad_arguments_are_refused():
                 "holds nan": [[0, float("nan"), 0, 2, 2]],
                 r"rois must be \[boxes, 5\]": [[0.0, 0, 2, 2]],
                 "must be positive": [[0.0, 0, 0, 2, 2], 0],
+                "overflows": [[0.0, -3e38, 0, 3e38, 2]],
                 "input must be": [[0.0, 0, 0, 2, 2], 1, torchffi.zeros(1, 1, 0, 4)],
             }.items():
                 with pytest.raises(ValueError, match=cause):
@@ -126,6 +127,38 @@ def test_indices_follow_the_base_and_bad_arguments_are_refused():
                 2,
                 3,
             ]
+
+    isolated(host)
+
+
+def test_arguments_that_overflow_a_kernels_indices_are_refused():
+    def host():
+        import torchffi
+        from torchffi import call_op, ones, tensor
+
+        def refused(cause, op, *args):
+            with pytest.raises(torchffi.Error, match=cause):
+                call_op(f"torchvision::{op}", *args)
+
+        torchffi.load_plugin("torchvision")
+        image, one = ones(1, 1, 3, 3), ones(1)
+        small, large = (tensor([[0.0, 0, 0, side, side]]) for side in (2, 65536))
+        refused("samples", "roi_align", image, large, 1, 1, 1, 0, False)
+        refused("samples", "roi_align", image, small, 1, 1, 1, 65536, False)
+        refused("overflows", "roi_align", image.half(), small.half(), 30000, 1, 1, 2, False)
+        refused(
+            "samples", "qroi_align", image.byte(), small.byte(), 1, 0, 32768, 0, 1, 1, 1, 0, False
+        )
+        assert call_op("torchvision::roi_align", image, large, 1, 1, 1, 2, False).item() == 0
+
+        refused("split the batch", "roi_pool", image.expand(1, 2**28, 3, 3), small, 1, 1, 1)
+        refused("split the batch", "roi_pool", image.expand(1, 2, 3, 3), small, 1, 2**15, 2**15)
+
+        options = one, one, 1, 1, 0, 0, 1, 1, 1, 1, False
+        offset = tensor([float("nan"), 0] * 9).view(1, 18, 1, 1)
+        refused("offset holds NaN", "deform_conv2d", image, image, offset, *options)
+        shapes = (32, 256, 202, 202), (1, 256, 3, 3), (32, 18, 200, 200)
+        refused("split the batch", "deform_conv2d", *map(one.expand, shapes), *options)
 
     isolated(host)
 
