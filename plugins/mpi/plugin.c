@@ -108,12 +108,13 @@ static tffi_value size(tffi_job *job, const world *world, const tffi_value *args
 
 /* No rank can learn that all agree before all have arrived. */
 static tffi_value barrier(tffi_job *job, const world *world, const tffi_value *args) {
-    world_agree(job, world, "mpi::barrier", args);
+    (void)world;
+    world_agree(job, "mpi::barrier", args);
     return tffi_none();
 }
 
 static tffi_value broadcast(tffi_job *job, const world *world, const tffi_value *args) {
-    world_agree(job, world, "mpi::broadcast_", args);
+    world_agree(job, "mpi::broadcast_", args);
     int64_t root = args[1].integer, mark = job->api->mark(job);
     if (root < 0 || root >= world->size)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "mpi::broadcast_: root must be from 0 to %d",
@@ -132,7 +133,7 @@ static tffi_value broadcast(tffi_job *job, const world *world, const tffi_value 
 }
 
 static tffi_value all_reduce(tffi_job *job, const world *world, const tffi_value *args) {
-    world_agree(job, world, "mpi::all_reduce", args);
+    world_agree(job, "mpi::all_reduce", args);
     for (size_t i = 0; i < sizeof reductions / sizeof *reductions; i++)
         if (strlen(reductions[i].name) == (size_t)args[1].count &&
             memcmp(reductions[i].name, args[1].text, (size_t)args[1].count) == 0)
@@ -143,7 +144,7 @@ static tffi_value all_reduce(tffi_job *job, const world *world, const tffi_value
 }
 
 static tffi_value all_gather(tffi_job *job, const world *world, const tffi_value *args) {
-    world_agree(job, world, "mpi::all_gather", args);
+    world_agree(job, "mpi::all_gather", args);
     tffi_array original = job->api->describe(job, args[0]);
     /* Every row starts as a copy of ours, which MPI then overwrites in the others'. */
     tffi_value *shape = job->api->allocate(job, original.rank + 1, sizeof *shape);
@@ -161,7 +162,7 @@ static tffi_value all_gather(tffi_job *job, const world *world, const tffi_value
 
 /* A rank whose share never used a parameter counts as zeros. If no rank did, it stays None. */
 static tffi_value average_gradients(tffi_job *job, const world *world, const tffi_value *args) {
-    world_agree(job, world, "mpi::average_gradients", args);
+    world_agree(job, "mpi::average_gradients", args);
     int64_t count = args[0].count;
     tffi_value *gradients = job->api->allocate(job, count, sizeof *gradients);
     int *used = job->api->allocate(job, count, sizeof *used);

@@ -2,6 +2,7 @@
 #include "world.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -16,6 +17,23 @@ void world_check(tffi_job *job, int code) {
     int length;
     MPI_Error_string(code, message, &length);
     TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "MPI failed: %s", message);
+}
+
+/* Whether every rank gave the same number. True if MPI fails, which then sets `code`. */
+static bool all_give(uint64_t number, int *code) {
+    uint64_t common[] = {number, ~number}; /* between them, the bits on which all ranks agree */
+    *code = MPI_Allreduce(MPI_IN_PLACE, common, 2, MPI_UINT64_T, MPI_BAND, everyone.communicator);
+    return *code != MPI_SUCCESS || (common[0] | common[1]) == UINT64_MAX;
+}
+
+/* Runs as MPI_Finalize starts, whoever calls it. A rank that is done disagrees with each further
+ * collective of the others, which would else wait for it forever. */
+static int outlast_others(MPI_Comm self, int key, void *value, void *unused) {
+    (void)self, (void)key, (void)value, (void)unused;
+    int code;
+    while (!all_give(0, &code))
+        continue;
+    return code;
 }
 
 /* MPI_Finalize waits for the other ranks. One that fails must skip it, so that mpiexec sees it
@@ -34,7 +52,7 @@ static void leave(int exit_status, void *unused) {
 /* A host that started MPI itself also ends it. Our own communicator keeps our messages, and our
  * error handler, apart from its. */
 static void join(tffi_job *job) {
-    int initialized, threading;
+    int initialized, threading, key;
     MPI_Initialized(&initialized);
     if (!initialized) {
         world_check(job, MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading));
@@ -48,7 +66,20 @@ static void join(tffi_job *job) {
     MPI_Comm_set_errhandler(everyone.communicator, MPI_ERRORS_RETURN);
     MPI_Comm_rank(everyone.communicator, &everyone.rank);
     MPI_Comm_size(everyone.communicator, &everyone.size);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, outlast_others, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     owner = getpid();
+}
+
+/* Whoever started MPI may have promised it that only that thread would call. */
+static bool admits_this_thread(void) {
+    int initialized, threading = MPI_THREAD_SERIALIZED, is_main = true;
+    MPI_Initialized(&initialized);
+    if (initialized) {
+        MPI_Query_thread(&threading);
+        MPI_Is_thread_main(&is_main);
+    }
+    return is_main || threading >= MPI_THREAD_SERIALIZED;
 }
 
 tffi_value world_run(tffi_job *job, world_body body, const tffi_value *args) {
@@ -57,10 +88,14 @@ tffi_value world_run(tffi_job *job, world_body body, const tffi_value *args) {
     MPI_Finalized(&finalized);
     if (finalized)
         TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "MPI has been finalized");
+    else if (owner && owner != getpid())
+        TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "a forked child can't use its parent's MPI");
+    else if (!admits_this_thread())
+        TFFI_FAIL(job, TFFI_ERROR_RUNTIME,
+                  "only the thread that started MPI may use it: start it with "
+                  "MPI_THREAD_SERIALIZED or more");
     else if (!owner)
         join(job);
-    else if (owner != getpid())
-        TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "a forked child can't use its parent's MPI");
     job->api->set(job, TFFI_GRAD, 0);
     tffi_value result = job->status ? tffi_none() : body(job, &everyone, args);
     pthread_mutex_unlock(&lock);
@@ -85,15 +120,14 @@ static uint64_t fingerprint(tffi_job *job, uint64_t hash, tffi_value value) {
     return mix(hash, value.count);
 }
 
-void world_agree(tffi_job *job, const world *world, const char *op, const tffi_value *args) {
+void world_agree(tffi_job *job, const char *op, const tffi_value *args) {
     uint64_t hash =
         fingerprint(job, 0, tffi_list(TFFI_ITEMS(tffi_string(op), tffi_list(args, job->count))));
-    uint64_t common[] = {hash, ~hash}; /* between them, the bits on which all ranks agree */
-    world_check(
-        job, MPI_Allreduce(MPI_IN_PLACE, common, 2, MPI_UINT64_T, MPI_BAND, world->communicator));
-    if ((common[0] | common[1]) != UINT64_MAX)
+    int code;
+    if (!all_give(hash, &code))
         TFFI_FAIL(job, TFFI_ERROR_VALUE,
-                  "%s: the ranks disagree. All must call the same op, with the same shapes, dtypes "
-                  "and options",
+                  "%s: the ranks disagree, or one has ended. All must call the same op, with the "
+                  "same shapes, dtypes and options",
                   op);
+    world_check(job, code);
 }

@@ -119,6 +119,30 @@ def test_a_rank_that_fails_does_not_leave_the_other_waiting():
     assert "gave up" in finished.stderr
 
 
+def test_a_rank_that_ends_early_fails_the_others_collective():
+    script = (
+        "from torchffi import *; load_plugin('mpi');"
+        "call_op('mpi::rank') == 0 and call_op('mpi::barrier')"
+    )
+    finished = run(*MPIEXEC, "-n", "2", sys.executable, "-c", script)
+    assert "one has ended" in finished.stderr
+
+
+def test_an_mpi_that_the_host_started_for_one_thread_refuses_others():
+    script = """
+import concurrent.futures, ctypes, torchffi
+torchffi.load_plugin("mpi")
+mpi = ctypes.CDLL(torchffi.call_op("torchffi::plugins")[0])
+mpi.MPI_Init(None, None)
+print(concurrent.futures.ThreadPoolExecutor().submit(torchffi.call_op, "mpi::size").exception())
+assert torchffi.call_op("mpi::size") == 1
+mpi.MPI_Finalize()
+"""
+    finished = run(sys.executable, "-c", script)
+    assert finished.returncode == 0, finished.stderr
+    assert "only the thread that started MPI" in finished.stdout
+
+
 def test_without_mpiexec_there_is_one_rank():
     finished = run("torchffi", "--plugin", "mpi", "call", "mpi::size")
     assert (finished.returncode, finished.stdout.strip()) == (0, "1")
