@@ -86,10 +86,6 @@ tffi_value get_num_threads(tffi_job *, const tffi_value *) {
     return tffi_int(at::get_num_threads());
 }
 
-tffi_value storage(tffi_job *job, const tffi_value *args) {
-    return from_ivalue(job, to_tensor(job, args[0]).storage());
-}
-
 tffi_value stream(tffi_job *job, const tffi_value *args) {
     return from_ivalue(job, c10::Stream(c10::Stream::DEFAULT, to_device(args[0].integer)));
 }
@@ -99,8 +95,7 @@ tffi_value libtorch_config(tffi_job *job, const tffi_value *) {
 }
 
 const tffi_op_def process_ops[] = {
-    {"torchffi::manual_seed(int seed) -> ()", manual_seed,
-     "Seeds the default generator of every device."},
+    {"torchffi::_manual_seed(int seed) -> ()", manual_seed},
     {"torchffi::default_generator(Device device=\"cpu\") -> Generator", default_generator,
      "The generator that random ops use on a device when they are given none."},
     {"torchffi::_generator_clone(Generator generator) -> Generator", generator_clone},
@@ -109,8 +104,6 @@ const tffi_op_def process_ops[] = {
     {"torchffi::_generator_set_state(Generator generator, Tensor state) -> ()",
      generator_set_state},
     {"torchffi::get_num_threads() -> int", get_num_threads, "How many threads an op may use."},
-    {"torchffi::storage(Tensor self) -> Storage", storage,
-     "The storage that a tensor is a view of."},
     {"torchffi::default_stream(Device device=\"cpu\") -> Stream", stream,
      "A device's default stream."},
     {"torchffi::libtorch_config() -> str", libtorch_config,

@@ -1,4 +1,6 @@
 /* Ops on the state of the process and the context: notices, threads and random generators. */
+#include <math.h>
+
 #include "builtins/builtins.h"
 #include "core/job.h"
 #include "core/notices.h"
@@ -41,10 +43,26 @@ static tffi_value set_num_threads(tffi_job *job, const tffi_value *args) {
     return job->api->call(job, "torchffi::get_num_threads", NULL, 0); /* applies it here and now */
 }
 
+/* A seed is 64 bits, written with or without a sign. No `int` parameter takes both. */
+static tffi_value seed_of(tffi_job *job, tffi_value seed) {
+    if (seed.kind == TFFI_FLOAT && job_settings(job)->whole_floats && seed.real >= -0x1p63 &&
+        seed.real < 0x1p64 && seed.real == trunc(seed.real))
+        return tffi_int(seed.real < 0 ? (int64_t)seed.real : (int64_t)(uint64_t)seed.real);
+    if (seed.kind == TFFI_INT || seed.kind == TFFI_UINT)
+        return tffi_int(seed.integer);
+    if (seed.kind != TFFI_NONE)
+        TFFI_FAIL(job, TFFI_ERROR_TYPE, "a seed must be an int from -2^63 to 2^64 - 1");
+    return tffi_none();
+}
+
+static tffi_value manual_seed(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "torchffi::_manual_seed", seed_of(job, args[0]));
+}
+
 static tffi_value new_generator(tffi_job *job, const tffi_value *args) {
     tffi_value shared = TFFI_CALL(job, "torchffi::default_generator", args[1]);
     tffi_value generator = TFFI_CALL(job, "torchffi::_generator_clone", shared);
-    TFFI_CALL(job, "torchffi::_generator_seed", generator, args[0]);
+    TFFI_CALL(job, "torchffi::_generator_seed", generator, seed_of(job, args[0]));
     return generator;
 }
 
@@ -54,7 +72,7 @@ static tffi_value or_default(tffi_job *job, tffi_value generator) {
 }
 
 static tffi_value seed_generator(tffi_job *job, const tffi_value *args) {
-    return TFFI_CALL(job, "torchffi::_generator_seed", args[1], args[0]);
+    return TFFI_CALL(job, "torchffi::_generator_seed", args[1], seed_of(job, args[0]));
 }
 
 static tffi_value get_rng_state(tffi_job *job, const tffi_value *args) {
@@ -73,8 +91,7 @@ static const tffi_op_def process_ops[] = {
      "Runs the queued deleters on this thread: see TFFI_QUEUE_DELETERS.", .flags = TFFI_OP_QUICK},
     {"torchffi::collected() -> bool", collected,
      "Tells the runtime that the host has collected garbage. True means that little was freed, so "
-     "a "
-     "full collection is worth trying.",
+     "a full collection is worth trying.",
      .flags = TFFI_OP_QUICK},
     {"torchffi::live_handles() -> int", live_handles,
      "How many handles exist in the process. It walks the table, so it is for tests."},
@@ -83,9 +100,11 @@ static const tffi_op_def process_ops[] = {
      .flags = TFFI_OP_QUICK},
     {"torchffi::set_num_threads(int count) -> ()", set_num_threads,
      "Sets how many threads an op may use, for every thread that calls ops."},
-    {"torchffi::generator(int? seed=None, Device device=\"cpu\") -> Generator", new_generator,
+    {"torchffi::manual_seed(Scalar seed) -> ()", manual_seed,
+     "Seeds the default generator of every device. A seed is an int from -2^63 to 2^64 - 1."},
+    {"torchffi::generator(Scalar? seed=None, Device device=\"cpu\") -> Generator", new_generator,
      "A new random generator. With no seed, it takes one from the system."},
-    {"torchffi::manual_seed.generator(int seed, Generator generator) -> ()", seed_generator,
+    {"torchffi::manual_seed.generator(Scalar seed, Generator generator) -> ()", seed_generator,
      "Seeds one generator."},
     {"torchffi::get_rng_state(Generator? generator=None) -> Tensor", get_rng_state,
      "The state of a generator, or of the CPU's default one."},

@@ -111,12 +111,12 @@ typedef struct shared {
         DLManagedTensorVersioned versioned;
         DLManagedTensor unversioned;
     };
-    tffi_value tensor;
+    tffi_value anchor;
     int64_t shape_and_strides[];
 } shared;
 
 static void unshare(shared *self) {
-    tffi_release(&self->tensor);
+    tffi_release(&self->anchor);
     free(self);
 }
 
@@ -152,15 +152,15 @@ static void *share(tffi_job *job, tffi_value tensor, bool versioned) {
     tensor.name = NULL; /* a field of a result would be taken for a keyword */
     tffi_array array = tensors_describe(job, tensor);
     DLTensor view = tensor_from(job, &array);
-    /* An alias of its own keeps this storage, even if the tensor is later set to another. */
-    tffi_value alias = TFFI_CALL(job, "detach", tensor);
+    /* The consumer keeps the address, whatever becomes of the tensor. */
+    tffi_value anchor = TFFI_CALL(job, "torchffi::_anchor", tensor);
     size_t size = (size_t)array.rank * sizeof(int64_t);
     shared *out = job->status ? NULL : malloc(sizeof *out + 2 * size);
     if (!out) {
         job_out_of_memory(job);
         return NULL;
     }
-    out->tensor = job_export(job, &alias);
+    out->anchor = job_export(job, &anchor);
     view.shape = memcpy(out->shape_and_strides, array.shape, size);
     view.strides = memcpy(out->shape_and_strides + array.rank, array.strides, size);
     if (versioned)
