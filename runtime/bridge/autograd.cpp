@@ -8,7 +8,7 @@
 #include <memory>
 #include <mutex>
 
-#include "bridge/bridge.hpp"
+#include "bridge/callback.hpp"
 
 namespace bridge {
 
@@ -21,28 +21,6 @@ static variable_list tensors_in(tffi_job *job, const tffi_value &answer) {
         throw Failure(TFFI_ERROR_TYPE, "expected a list of tensors");
     return to_tensors(job, answer);
 }
-
-// A Function that a graph keeps.
-class Callback {
-  public:
-    Callback(tffi_job *job, const tffi_value &function)
-        : api(job->api), function(job->api->hold(job, function)) {
-        check(job);
-    }
-    Callback(const Callback &) = delete;
-    Callback &operator=(const Callback &) = delete;
-    ~Callback() { api->release(&function); }
-
-    tffi_value operator()(tffi_job *job, std::initializer_list<tffi_value> args) const {
-        const tffi_value answer = api->invoke(job, function, args.begin(), int64_t(args.size()));
-        check(job);
-        return answer;
-    }
-
-  private:
-    const tffi_api *api;
-    tffi_value function;
-};
 
 // The node of every custom function. Function<T> is the one way to make a node that is the same in
 // every libtorch.

@@ -4,7 +4,7 @@
 #include <ATen/core/jit_type.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/version.h>
-#if TORCH_VERSION_MINOR >= 9
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
 #include <c10/core/CachingDeviceAllocator.h>
 #endif
 
@@ -64,7 +64,7 @@ tffi_value stream_code(tffi_job *job, const tffi_value *args) {
     return tffi_int(stream.id() * 256 + std::max<int>(stream.device_index(), 0) + 1);
 }
 
-#if TORCH_VERSION_MINOR >= 9
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
 tffi_value memory_stats(tffi_job *job, const tffi_value *args) {
     const c10::Device device = cuda_device(args[0]);
     const auto stats = c10::getDeviceAllocator(c10::kCUDA)->getDeviceStats(device.index());
@@ -112,16 +112,15 @@ const tffi_op_def cuda_ops[] = {
     {"cuda::stream(Device device=\"cuda\") -> Stream", new_stream,
      "A stream from libtorch's pool."},
     {"cuda::_stream_code(Stream stream) -> int", stream_code},
-    {"cuda::memory_stats(Device device=\"cuda\") -> (int allocated, int peak_allocated, int "
-     "reserved, "
-     "int peak_reserved)",
+    {"cuda::memory_stats(Device device=\"cuda\") -> "
+     "(int allocated, int peak_allocated, int reserved, int peak_reserved)",
      memory_stats, "The bytes that tensors take on a GPU, and those that libtorch holds."},
     {"cuda::empty_cache() -> ()", empty_cache,
      "Gives the GPU memory that no tensor uses back to the driver."},
     {"cuda::options(*, bool? matmul_tf32=None, bool? cudnn_tf32=None, bool? cudnn=None, "
-     "bool? cudnn_benchmark=None, bool? cudnn_deterministic=None) -> (bool matmul_tf32, bool "
-     "cudnn_tf32, "
-     "bool cudnn, bool cudnn_benchmark, bool cudnn_deterministic)",
+     "bool? cudnn_benchmark=None, bool? cudnn_deterministic=None) -> "
+     "(bool matmul_tf32, bool cudnn_tf32, bool cudnn, bool cudnn_benchmark, bool "
+     "cudnn_deterministic)",
      options, "Sets the switches that are given, for the whole process, and returns them all."},
     {},
 };
@@ -139,7 +138,7 @@ void require_cuda(int32_t index) {
                 : "CUDA is not available: this libtorch was built without it");
     TORCH_CHECK_VALUE(index < count, "there is no cuda:", index, ": this machine has ", count,
                       " GPUs");
-#if TORCH_VERSION_MINOR >= 6
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 6
     at::globalContext().lazyInitDevice(c10::kCUDA);
 #else
     at::globalContext().lazyInitCUDA();

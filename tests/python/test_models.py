@@ -3,7 +3,7 @@
 import io
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pytest
 import torch
@@ -48,6 +48,20 @@ class Model(torch.nn.Module):
         if index < 0:
             raise ValueError("a negative index")
         return x[index]
+
+
+class Loose(torch.nn.Module):
+    def forward(self, x: Any) -> list[bool]:
+        return [
+            torch.jit.isinstance(x, list[torch.Tensor]),
+            torch.jit.isinstance(x, list[torch.Tensor | None]),
+            torch.jit.isinstance(x, list[tuple[torch.Tensor, int]]),
+            torch.jit.isinstance(x, dict[str, torch.Tensor]),
+        ]
+
+    @torch.jit.export
+    def either(self, x: int | list[torch.Tensor] | list[float], z: complex):
+        return x, z
 
 
 class Pair(torch.nn.Module):
@@ -112,6 +126,22 @@ def test_every_kind_of_value_goes_in_and_comes_out(module):
     assert (spans[1].low, spans[1].high) == (0.5, 2.0)
 
 
+def test_a_script_sees_the_types_that_pytorch_gives_to_any_and_to_a_union():
+    script = torch.jit.script(Loose())
+    module = torchffi.jit.load(script.save_to_buffer())
+
+    def samples(a, b):
+        return [[a, a], [a, b], [a, None], [(a, 1), (b, 2)], {"a": a, "b": b}]
+
+    expected = [script(sample) for sample in samples(X, X[0])]
+    assert all(map(any, expected))
+    assert [module(sample) for sample in samples(ours(X), ours(X[0]))] == expected
+    assert_close(module.either([ours(X), ours(X[0])], 1j)[0][1], X[0])
+    assert [module.either(x, 2) for x in (1, [], [1, 2.5])] == [(1, 2), ([], 2), ([1, 2.5], 2)]
+    with pytest.raises(torchffi.Error, match=r"expected Union.*but got str"):
+        module.either("a", 2)
+
+
 def test_methods_attributes_and_submodules_are_found(module):
     assert sorted(call_op("jit::methods", module)) == ["echo", "forward", "pick"]
     assert module.labels == ["no", "yes"]
@@ -143,6 +173,8 @@ def test_to_casts_gradients_too_and_leaves_integers(module):
     assert {p.grad.dtype for p in module.parameters()} == {"float64"}
     assert [b.dtype for _, b in module.named_buffers()] == ["float64", "float64", "int64"]
     assert_close(module(ours(X.double())), Model().double()(X.double()))
+    with pytest.raises(torchffi.Error, match="dtype must be floating"):
+        module.to("cpu", torchffi.int64)
 
 
 def test_a_module_loads_onto_another_device(script):
