@@ -67,6 +67,19 @@ CALLBACK(power_backward) {
     return copy_of(own, LIST(CALL_ON(own, "mul", args[1], slope), tffi_none()));
 }
 
+/* x times a factor, which it saves in a list. */
+CALLBACK(scale_forward) {
+    CALL_ON(own, "autograd::save_for_backward", args[0], LIST(tffi_int(0), LIST(args[2])));
+    return CALL_ON(own, "mul", args[1], args[2]);
+}
+
+CALLBACK(scale_backward) {
+    tffi_value saved = CALL_ON(own, "autograd::saved_values", args[0]);
+    tffi_value gradient = CALL_ON(own, "mul", args[1], saved.items[1].items[0]);
+    tffi_release(&saved);
+    return copy_of(own, LIST(gradient, tffi_none()));
+}
+
 CALLBACK(keep_context) {
     *(tffi_value *)data = copy_of(NULL, args[0]);
     return power_forward_body(own, NULL, args);
@@ -173,8 +186,17 @@ Test(autograd, a_kept_context_holds_no_graph_and_refuses_late_use) {
     FAILS(TFFI_ERROR_USAGE, "forward or backward", "autograd::saved_values", context);
     FAILS(TFFI_ERROR_USAGE, "during the function's forward", "autograd::mark_dirty", context,
           LIST(x));
-    FAILS(TFFI_ERROR_TYPE, "inside a list", "autograd::save_for_backward", context, LIST(LIST(x)));
     tffi_release(&context);
+}
+
+Test(autograd, a_tensor_saved_inside_a_list_comes_back_and_is_watched_for_changes) {
+    tffi_value x = leaf(), factor = DOUBLES(4, 5, 6), ones = DOUBLES(1, 1, 1);
+    tffi_value y = CALL("autograd::apply", function(scale_forward, NULL, NULL),
+                        function(scale_backward, NULL, NULL), LIST(x, factor));
+    CALL("backward", y, ones, tffi_named("retain_graph", tffi_bool(1)));
+    ASSERT_ELEMENTS(grad_of(x), 4, 5, 6);
+    CALL("neg_", factor);
+    FAILS(TFFI_ERROR_RUNTIME, "modified by an inplace operation", "backward", y, ones);
 }
 
 Test(autograd, wrong_answers_of_a_backward_formula_are_refused) {

@@ -1,0 +1,59 @@
+/* A hole is a None with a payload, which no host's None has. */
+#include "autograd_holes.h"
+
+#include "inspect.h"
+
+#define HOLE tffi_tagged(TFFI_NONE, INT64_MIN)
+
+bool holes_is_one(tffi_value value) { return value.kind == TFFI_NONE && value.a == HOLE.a; }
+
+static bool is_tensor(tffi_value value) { return value.kind == TFFI_TENSOR; }
+
+static bool has_items(tffi_value value, int32_t levels) {
+    return levels > 0 && (value.kind == TFFI_LIST || value.kind == TFFI_DICT);
+}
+
+static int64_t count_where(bool (*wanted)(tffi_value), tffi_value value, int32_t levels) {
+    int64_t count = wanted(value);
+    for (int64_t i = 0; has_items(value, levels) && i < value.count; i++)
+        count += count_where(wanted, value.items[i], levels - 1);
+    return count;
+}
+
+int64_t holes_count(tffi_value skeleton) {
+    return count_where(holes_is_one, skeleton, HOLES_ALL_LEVELS);
+}
+
+/* Copies a value, swapping each wanted item with the next of the list `others`. */
+static tffi_value swap_where(tffi_job *job, bool (*wanted)(tffi_value), tffi_value value,
+                             int32_t levels, tffi_value *others) {
+    if (wanted(value) && others->count > 0) {
+        tffi_value other = *others->items;
+        *others->items++ = tffi_named(NULL, value);
+        others->count--;
+        return tffi_named(value.name, other);
+    }
+    if (!has_items(value, levels))
+        return value;
+    tffi_value copy = inspect_new_list(job, value.count);
+    for (int64_t i = 0; i < copy.count; i++)
+        copy.items[i] = swap_where(job, wanted, value.items[i], levels - 1, others);
+    copy.kind = value.kind;
+    copy.flags = value.flags & TFFI_TUPLE;
+    return tffi_named(value.name, copy);
+}
+
+parts holes_split(tffi_job *job, tffi_value value, int32_t levels) {
+    tffi_value tensors = inspect_new_list(job, count_where(is_tensor, value, levels));
+    for (int64_t i = 0; i < tensors.count; i++)
+        tensors.items[i] = HOLE;
+    tffi_value rest = tensors;
+    return (parts){swap_where(job, is_tensor, value, levels, &rest), tensors};
+}
+
+tffi_value holes_fill(tffi_job *job, tffi_value skeleton, tffi_value items) {
+    tffi_value rest = inspect_new_list(job, items.count);
+    for (int64_t i = 0; i < rest.count; i++)
+        rest.items[i] = items.items[i];
+    return swap_where(job, holes_is_one, skeleton, HOLES_ALL_LEVELS, &rest);
+}
