@@ -5,13 +5,6 @@
 
 #include "sample.h"
 
-static tffi_value field(tffi_value dict, const char *key) {
-    for (int64_t i = 0; dict.kind == TFFI_DICT && i < dict.count; i += 2)
-        if (dict.items[i].kind == TFFI_STRING && strcmp(dict.items[i].text, key) == 0)
-            return dict.items[i + 1];
-    sample_fail("the model gives no %s", key);
-}
-
 static double number_at(tffi_value tensor, int64_t index) {
     tffi_value number = CALL("select", CALL("flatten", tensor), tffi_int(0), tffi_int(index));
     return CALL("item", CALL("double", number)).real;
@@ -59,14 +52,14 @@ int main(int count, char **arguments) {
         sample_fail("the model must return its losses, and one dict for each image");
     tffi_value found = answer.items[1].items[0];
 
-    tffi_value boxes = field(found, "boxes"), scores = field(found, "scores");
+    tffi_value boxes = sample_field(found, "boxes"), scores = sample_field(found, "scores");
     for (int64_t i = 0; i < CALL("numel", scores).integer; i++) {
         double score = number_at(scores, i), box[4];
         if (score < least_score)
             continue;
         for (int j = 0; j < 4; j++)
             box[j] = number_at(boxes, 4 * i + j);
-        long label = lround(number_at(field(found, "labels"), i));
+        long label = lround(number_at(sample_field(found, "labels"), i));
         printf("label %ld  score %.3f  box %.1f %.1f %.1f %.1f\n", label, score, box[0], box[1],
                box[2], box[3]);
         draw_box(picture, box, label);

@@ -2,45 +2,20 @@
  * With --mpi, under mpiexec, the processes share each batch. */
 #include <getopt.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <torchffi.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "sample.h"
 
 enum { BATCH = 100, SIDE = 28, CLASSES = 10 };
 
 static const char *folder = "/usr/share/datasets/fashion-mnist", *checkpoint = "fashion_mnist.pt";
 static const char *predictions;
 static int64_t epochs = 2, limit = 60000, rank = 0, ranks = 1;
-static tffi_context *cx;
 
-static void require(int condition, const char *problem, const char *detail) {
-    if (!condition) {
-        fprintf(stderr, "fashion_mnist: %s%s\n", problem, detail);
-        exit(1);
-    }
-}
-
-static tffi_value call(const char *name, const tffi_value *args, int64_t count) {
-    tffi_value result;
-    if (tffi_call_op(cx, name, args, count, &result) != TFFI_OK)
-        require(0, result.text, "");
-    return result;
-}
-
-#define CALL(name, ...) call(name, TFFI_ITEMS(__VA_ARGS__))
 #define DICT(...) tffi_list(TFFI_ITEMS(__VA_ARGS__)) /* of named values */
 #define ROWS(tensor, first, count)                                                                 \
     CALL("narrow", tensor, tffi_int(0), tffi_int(first), tffi_int(count))
-
-static tffi_value field(tffi_value dict, const char *key) {
-    for (int64_t i = 0; dict.kind == TFFI_DICT && i < dict.count; i += 2)
-        if (dict.items[i].kind == TFFI_STRING && strcmp(dict.items[i].text, key) == 0)
-            return dict.items[i + 1];
-    require(0, "the checkpoint has no ", key);
-    return tffi_none();
-}
 
 /* Reads `count` images [1, 28, 28], or labels, from a gzipped IDX file. */
 static tffi_value read_idx(const char *name, int64_t count, int images) {
@@ -51,10 +26,10 @@ static tffi_value read_idx(const char *name, int64_t count, int images) {
     tffi_value error;
     tffi_array array = {.size = sizeof array};
     gzFile file = gzopen(path, "rb");
-    require(file && tffi_tensor_describe(&tensor, &array, &error) == TFFI_OK &&
-                gzseek(file, images ? 16 : 8, SEEK_SET) > 0 &&
-                gzread(file, array.data, (unsigned)size) == size,
-            "can't read ", path);
+    if (!file || tffi_tensor_describe(&tensor, &array, &error) != TFFI_OK ||
+        gzseek(file, images ? 16 : 8, SEEK_SET) < 0 ||
+        gzread(file, array.data, (unsigned)size) != size)
+        sample_fail("can't read %s", path);
     gzclose(file);
     return images
                ? CALL("view", tensor, tffi_int(count), tffi_int(1), tffi_int(SIDE), tffi_int(SIDE))
@@ -147,7 +122,8 @@ static void evaluate(const layer *network, int64_t count) {
 static int64_t number(const char *text) {
     char *end;
     int64_t value = strtoll(text, &end, 10);
-    require(end != text && !*end && value >= 0, "not a count: ", text);
+    if (end == text || *end || value < 0)
+        sample_fail("not a count: %s", text);
     return value;
 }
 
@@ -157,8 +133,9 @@ static void read_options(int argc, char **argv) {
         {"limit", 1, NULL, 'l'}, {"predictions", 1, NULL, 'p'}, {"mpi", 0, NULL, 'm'},
         {NULL, 0, NULL, 0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        require(option != '?', "the options are --data FOLDER, --checkpoint FILE, --epochs N, ",
-                "--limit N, --predictions FILE and --mpi");
+        if (option == '?')
+            sample_fail("the options are --data FOLDER, --checkpoint FILE, --epochs N, --limit N, "
+                        "--predictions FILE and --mpi");
         folder = option == 'd' ? optarg : folder;
         checkpoint = option == 'c' ? optarg : checkpoint;
         predictions = option == 'p' ? optarg : predictions;
@@ -166,24 +143,25 @@ static void read_options(int argc, char **argv) {
         limit = option == 'l' ? number(optarg) : limit;
         if (option == 'm') {
             CALL("torchffi::load_plugin", tffi_string("mpi"));
-            rank = call("mpi::rank", NULL, 0).integer;
-            ranks = call("mpi::size", NULL, 0).integer;
+            rank = sample_call("mpi::rank", NULL, 0).integer;
+            ranks = sample_call("mpi::size", NULL, 0).integer;
         }
     }
-    require(optind == argc, "unexpected argument ", argv[optind]);
-    require(limit > 0 && limit <= 60000 && limit % BATCH == 0, "--limit must be ",
-            "a multiple of 100, up to 60000");
-    require(BATCH % ranks == 0, "the number of processes must divide ", "the batch of 100");
+    if (optind != argc)
+        sample_fail("unexpected argument %s", argv[optind]);
+    if (limit == 0 || limit > 60000 || limit % BATCH != 0)
+        sample_fail("--limit must be a multiple of 100, up to 60000");
+    if (BATCH % ranks != 0)
+        sample_fail("the number of processes must divide the batch of 100");
 }
 
 int main(int argc, char **argv) {
-    cx = tffi_context_new();
-    require(tffi_scope_open(cx) == TFFI_OK, "out of memory", "");
+    sample_start();
     read_options(argc, argv);
     int resumes = access(checkpoint, F_OK) == 0;
     tffi_value saved = resumes ? CALL("io::load", tffi_string(checkpoint)) : tffi_none();
     CALL("torchffi::manual_seed", tffi_int(0)); /* so every process starts from the same weights */
-    tffi_value store = CALL("params::store", resumes ? field(saved, "model") : tffi_none());
+    tffi_value store = CALL("params::store", resumes ? sample_field(saved, "model") : tffi_none());
     layer network[4];
     network[0] = layer_new(store, "conv1", 16, 1, 3);
     network[1] = layer_new(store, "conv2", 32, 16, 3);
@@ -192,8 +170,9 @@ int main(int argc, char **argv) {
     CALL("params::finish", store);
     tffi_value optimizer = CALL("optim::adam", store);
     if (resumes)
-        CALL("optim::load_state_dict", optimizer, field(saved, "optimizer"));
-    for (int64_t epoch = resumes ? field(saved, "epoch").integer : 0; epoch < epochs; epoch++) {
+        CALL("optim::load_state_dict", optimizer, sample_field(saved, "optimizer"));
+    for (int64_t epoch = resumes ? sample_field(saved, "epoch").integer : 0; epoch < epochs;
+         epoch++) {
         train(network, store, optimizer, epoch);
         if (rank == 0)
             save(store, optimizer, epoch + 1);

@@ -36,4 +36,11 @@ static inline tffi_value sample_call(const char *name, const tffi_value *args, i
 
 #define CALL(name, ...) sample_call(name, TFFI_ITEMS(__VA_ARGS__))
 
+static inline tffi_value sample_field(tffi_value dict, const char *key) {
+    for (int64_t i = 0; dict.kind == TFFI_DICT && i < dict.count; i += 2)
+        if (dict.items[i].kind == TFFI_STRING && strcmp(dict.items[i].text, key) == 0)
+            return dict.items[i + 1];
+    sample_fail("expected a dict with the key '%s'", key);
+}
+
 #endif

@@ -143,6 +143,7 @@ static int binding_mode(void) {
                 !is_interposed("_ZSt4cerr", "libstdc++");
     return RTLD_LAZY | RTLD_LOCAL | (deep ? RTLD_DEEPBIND : 0);
 }
+
 static void *open_library(tffi_job *job, const char *name) {
     const char *path = job_format(job, "%s/%s", paths.libtorch, name).text;
     void *library = job->status ? NULL : dlopen(path, binding_mode());

@@ -79,9 +79,12 @@ static starting *starting_of(tffi_job *job, const char *function, const void *ar
     return job_given(job, argument, function) ? innermost : NULL;
 }
 
-/* The table's entries join those before them, so that all can be registered at once. */
-static void append(tffi_job *job, plugin_list *list, const void *table, int64_t count,
-                   int64_t item_size) {
+/* A table ends at an entry whose first field, a string, is null. Its entries join those before
+ * them, so that all can be registered at once. */
+static void append(tffi_job *job, plugin_list *list, const char *table, int64_t item_size) {
+    int64_t count = 0;
+    while (*(const char *const *)(table + count * item_size))
+        count++;
     char *items = realloc(list->items, (size_t)((list->count + count + 1) * item_size));
     if (!items) {
         job_out_of_memory(job);
@@ -93,20 +96,14 @@ static void append(tffi_job *job, plugin_list *list, const void *table, int64_t 
 
 void plugin_define(tffi_job *job, const tffi_op_def *table) {
     starting *plugin = starting_of(job, "define", table);
-    int64_t count = 0;
-    while (plugin && table[count].schema)
-        count++;
     if (plugin)
-        append(job, &plugin->tables.defs, table, count, sizeof *table);
+        append(job, &plugin->tables.defs, (const char *)table, sizeof *table);
 }
 
 void plugin_extend(tffi_job *job, const tffi_op_extras *table) {
     starting *plugin = starting_of(job, "extend", table);
-    int64_t count = 0;
-    while (plugin && table[count].name)
-        count++;
     if (plugin)
-        append(job, &plugin->tables.extras, table, count, sizeof *table);
+        append(job, &plugin->tables.extras, (const char *)table, sizeof *table);
 }
 
 void plugin_open_library(tffi_job *job, const char *path) {

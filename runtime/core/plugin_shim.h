@@ -1,5 +1,4 @@
-/* Loads libraries together, so that each can use the others' symbols without the host seeing any.
- */
+/* Loads libraries together, so that each sees the others' symbols and the host sees none. */
 #ifndef PLUGIN_SHIM_H
 #define PLUGIN_SHIM_H
 
