@@ -40,6 +40,10 @@ Test(limits, a_call_past_a_limit_is_refused) {
     call_fails(TFFI_ERROR_LIMIT, "128 arguments", "zeros", many, 129);
     PAST("more than 64 deep", "cat", cycle);
     PAST("more than 268435456 items", "cat", tffi_list(many, (1 << 28) + 1));
+    /* A shared list counts each time. This one passes the limit by way of first items alone. */
+    tffi_value shared = tffi_list(&shared, 1 << 23);
+    PAST("more than 268435456 items", "cat", shared);
+    failed(tffi_value_copy(cx, &shared, &result), &result, TFFI_ERROR_LIMIT, "268435456 items");
     PAST("longer than 4096 bytes", name, tffi_none());
     PAST("longer than 4096 bytes", "cat", LIST(tffi_named(name, FLOATS(1))));
     failed(tffi_plugin_load(cx, name, &result), &result, TFFI_ERROR_LIMIT, "longer than");

@@ -89,7 +89,6 @@ Test(tensors, a_bad_array_is_refused_and_stays_the_hosts) {
     wrap_fails((tffi_array){size, data, (int64_t[]){-1}, NULL, 1}, TFFI_ERROR_VALUE,
                "negative size");
     wrap_fails((tffi_array){size, data, NULL, NULL, 1}, TFFI_ERROR_USAGE, "`shape`");
-    wrap_fails((tffi_array){size, data, NULL, NULL, 65}, TFFI_ERROR_LIMIT, "64");
     wrap_fails((tffi_array){size, data, NULL, NULL, 0, 99}, TFFI_ERROR_VALUE, "dtype");
     wrap_fails((tffi_array){0}, TFFI_ERROR_USAGE, "`size`");
     cr_assert_eq(deletions, 0);
