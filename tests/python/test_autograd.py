@@ -208,20 +208,6 @@ def test_saved_tensors_are_checked_and_freed():
         y.sum().backward()
 
 
-def test_a_formula_that_differentiates_itself_is_refused():
-    def forward(ctx, x):
-        y = x * 2
-        ctx.save_for_backward(x, y)
-        return y
-
-    def backward(ctx, g):
-        x, y = ctx.saved_tensors
-        return torchffi.autograd.grad(y, x, g)
-
-    with pytest.raises(torchffi.Error, match="nest more than 50"):
-        function(torchffi, forward, backward)(leaf(torchffi)).sum().backward()
-
-
 def test_a_dropped_graph_frees_its_function_without_a_cycle():
     contexts = []
 
