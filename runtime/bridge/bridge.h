@@ -155,6 +155,8 @@ typedef struct bridge_table {
     void (*tensor_retain)(void *tensor);
     void (*tensor_release)(void *tensor);
     bridge_traits (*tensor_traits)(const void *tensor);
+    /* Whether an op on it would be recorded with gradients on or off, or would carry a tangent. */
+    bool (*tensor_is_traced)(void *const *tensor, bool grad);
     /* The size of the tensor's storage, or 0 if `source`, which may be null, shares it. */
     int64_t (*tensor_bytes)(const void *tensor, const void *source);
     void (*tensor_describe)(tffi_job *job, const void *tensor, tffi_array *array);

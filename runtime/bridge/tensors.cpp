@@ -30,6 +30,13 @@ bridge_traits tensor_traits(const void *tensor) {
             (impl.key_set() | plain) == plain, impl.autograd_meta() != nullptr};
 }
 
+bool tensor_is_traced(void *const *place, bool grad) try {
+    const auto &tensor = *reinterpret_cast<const at::Tensor *>(place);
+    return (grad && tensor.requires_grad()) || tensor._fw_grad(0).defined();
+} catch (...) {
+    return true; // the op meets the same error, and reports it
+}
+
 int64_t tensor_bytes(const void *tensor, const void *source) {
     const c10::Storage &storage = impl_of(tensor).unsafe_storage();
     if (!storage || impl_of(tensor).is_meta() ||
@@ -84,6 +91,7 @@ void fill_tensors(bridge_table &table) {
     table.tensor_retain = tensor_retain;
     table.tensor_release = tensor_release;
     table.tensor_traits = tensor_traits;
+    table.tensor_is_traced = tensor_is_traced;
     table.tensor_bytes = tensor_bytes;
     table.tensor_describe = tensor_describe;
     table.tensor_wrap = tensor_wrap;

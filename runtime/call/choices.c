@@ -13,6 +13,11 @@ static uint32_t kind_of(tffi_job *job, const tffi_value *value) {
     return value->kind == TFFI_FLOAT && convert_serves_as_int(job, value) ? WHOLE : value->kind;
 }
 
+static uint64_t byte_of(tffi_job *job, const tffi_value *arg) {
+    uint32_t byte = kind_of(job, arg) | RECEIVER * (arg->flags & TFFI_RECEIVER);
+    return UNLIKELY(arg->name) ? byte | NAMED : byte;
+}
+
 /* A list costs what its dearest item costs, so all that counts is which kinds it holds. */
 static bool add_items(tffi_job *job, const tffi_value *list, uint64_t *pattern) {
     static const uint8_t bits[WHOLE + 1] = {
@@ -20,41 +25,31 @@ static bool add_items(tffi_job *job, const tffi_value *list, uint64_t *pattern) 
         [TFFI_TENSOR] = 16, [TFFI_SLICE] = 32, [TFFI_ELLIPSIS] = 64, [WHOLE] = 128};
     bool fits = !(*pattern >> 56);
     *pattern <<= 8;
-    for (const tffi_value *item = list->items; fits && item < list->items + list->count; item++) {
-        uint8_t bit = bits[kind_of(job, item)];
-        fits = bit && !item->name;
+    for (int64_t i = 0; fits && i < list->count; i++) {
+        uint8_t bit = bits[kind_of(job, &list->items[i])];
+        fits = bit && !list->items[i].name;
         *pattern |= bit;
     }
     return fits;
 }
 
-static uint64_t byte_of(const tffi_value *arg, uint32_t kind) {
-    return kind + NAMED * (arg->name != NULL) + RECEIVER * (arg->flags & TFFI_RECEIVER);
-}
-
-OUT_OF_LINE static uint64_t pattern_of_any(tffi_job *job, const tffi_value *args, int32_t count) {
+uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
     const uint32_t by_content = 1U << TFFI_STRING | 1U << TFFI_OBJECT | 1U << TFFI_DICT;
     uint64_t pattern = 1;
     bool fits = true;
-    for (const tffi_value *arg = args; arg < args + count; arg++) {
-        if (!values_is_plain(arg) && !values_check(job, arg))
+    for (int32_t i = 0; i < count; i++) {
+        const tffi_value *arg = &args[i];
+        if (UNLIKELY(pattern >> 56))
+            fits = false;
+        pattern = pattern << 8 | byte_of(job, arg);
+        if (LIKELY(values_is_plain(arg)))
+            continue;
+        if (!values_is_plain_list(arg) && !values_check(job, arg))
             return 0;
-        fits &= !(pattern >> 56) && !(by_content >> arg->kind & 1);
-        pattern = pattern << 8 | byte_of(arg, kind_of(job, arg));
-        if (arg->kind == TFFI_LIST)
-            fits &= add_items(job, arg, &pattern);
+        fits &=
+            arg->kind == TFFI_LIST ? add_items(job, arg, &pattern) : !(by_content >> arg->kind & 1);
     }
     return fits ? pattern : 0;
-}
-
-uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
-    uint64_t pattern = 1;
-    for (const tffi_value *arg = args; arg < args + count; arg++) {
-        if (!values_is_plain(arg))
-            return pattern_of_any(job, args, count);
-        pattern = pattern << 8 | byte_of(arg, kind_of(job, arg));
-    }
-    return count <= CHOICES_MAX_ARGUMENTS ? pattern : 0;
 }
 
 static bool has_keywords(const choice *made, const tffi_value *args, int32_t count) {

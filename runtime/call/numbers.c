@@ -41,8 +41,9 @@ void **numbers_tensor(tffi_job *job, const tffi_value *matched) {
     /* Autograd could save the tensor. Half-precision kernels read the number before its cast. */
     bridge_traits traits = bridge.tensor_traits(pinned->pointer);
     bool is_single = traits.dtype == TFFI_FLOAT32, is_double = traits.dtype == TFFI_FLOAT64;
-    if (!traits.plain_cpu || traits.has_autograd_metadata ||
-        !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)))
+    if (!traits.plain_cpu || !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)) ||
+        (traits.has_autograd_metadata &&
+         bridge.tensor_is_traced(&pinned->pointer, job_settings(job)->modes.grad)))
         return NULL;
     thread_number *number = &job_frame(job)->thread->numbers[is_single + 2 * is_double];
     if (UNLIKELY(!number->tensor) && !make_tensor(job, number, traits.dtype))

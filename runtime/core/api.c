@@ -4,7 +4,8 @@
 #include "core/tensors.h"
 #include "core/values.h"
 
-static tffi_value call(tffi_job *job, const char *name, const tffi_value *args, int64_t count) {
+__attribute__((flatten)) static tffi_value call(tffi_job *job, const char *name,
+                                                const tffi_value *args, int64_t count) {
     tffi_value result;
     if (job->status)
         return tffi_none();

@@ -204,18 +204,20 @@ tffi_array tensors_describe_number(tffi_job *job, const tffi_value *tensor) {
     return array.rank == 0 ? array : (tffi_array){0};
 }
 
-EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array,
-                                    tffi_value *result) {
+/* Flattened, as bindings ask before many a call. */
+__attribute__((flatten)) EXPORT int32_t tffi_tensor_describe(const tffi_value *tensor,
+                                                             tffi_array *array,
+                                                             tffi_value *result) {
     frame call;
     tffi_job *job = job_open(&call, NULL, result);
     if (job_given(job, tensor, "tensor") && job_given(job, array, "array")) {
         if (array->size < sizeof *array)
             job_fail(job, TFFI_ERROR_USAGE, "the array's `size` must be sizeof(tffi_array)");
-        tffi_array described = tensors_describe(job, *tensor);
-        if (!job->status)
-            *array = described;
+        const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
+        if (pinned)
+            bridge.tensor_describe(job, pinned->pointer, array);
     }
-    return job_close(job, tffi_none(), result);
+    return job_finish(job, tffi_none(), result);
 }
 
 void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t order, void *buffer,

@@ -36,19 +36,28 @@ bool values_new_text(tffi_value *text, uint32_t kind, const void *data, size_t l
     return true;
 }
 
+OUT_OF_LINE static void release_memory(tffi_value *value) {
+    const tffi_value owned = *value;
+    *value = tffi_none();
+    for (int64_t i = 0; values_has_items(&owned) && i < owned.count; i++)
+        tffi_release(&owned.items[i]);
+    free(owned.items);
+}
+
+/* The value is None before anything is let go of, since a deleter may look at it. */
 OUT_OF_LINE EXPORT void tffi_release(tffi_value *value) {
     if (!value)
         return;
-    const tffi_value owned = {value->kind, value->flags, .a = value->a, .b = value->b};
-    memset(value, 0, sizeof *value);
-    if (values_has_handle(&owned)) {
-        if (!(owned.flags & TFFI_BORROWED))
-            handles_release(owned.handle);
-    } else if (owned.flags & TFFI_ALLOCATED && owned.kind != TFFI_NONE) {
-        for (int64_t i = 0; values_has_items(&owned) && i < owned.count; i++)
-            tffi_release(&owned.items[i]);
-        free(owned.items);
+    bool has_handle = values_has_handle(value);
+    if (!has_handle && value->flags & TFFI_ALLOCATED && value->kind != TFFI_NONE) {
+        release_memory(value);
+        return;
     }
+    bool owns_handle = has_handle && !(value->flags & TFFI_BORROWED);
+    uint64_t handle = value->handle;
+    memset(value, 0, sizeof *value);
+    if (owns_handle)
+        handles_release(handle);
 }
 
 /* ---- Checking ------------------------------------------------------------------------------ */

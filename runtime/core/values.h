@@ -33,6 +33,15 @@ static inline bool values_is_plain(const tffi_value *value) {
     return value->kind <= TFFI_TENSOR && plain >> value->kind & 1;
 }
 
+/* The same for a list of such values, where neither it nor they have names. */
+static inline bool values_is_plain_list(const tffi_value *value) {
+    bool is_plain = value->kind == TFFI_LIST && value->items && !value->name &&
+                    (uint64_t)value->count <= VALUES_MAX_ITEMS;
+    for (int64_t i = 0; is_plain && i < value->count; i++)
+        is_plain = values_is_plain(&value->items[i]) && !value->items[i].name;
+    return is_plain;
+}
+
 static inline bool values_has_items(const tffi_value *value) {
     return value->kind == TFFI_LIST || value->kind == TFFI_DICT || value->kind == TFFI_SLICE;
 }

@@ -190,8 +190,11 @@ static void threads(void) {
     TIME("two_threads", run_threads(2));
 }
 
-/* The driver times this row's whole process. */
-static void start(void) { CALL("add", CALL("ones", INT(2)), INT(1)); }
+/* The driver times this row, from the process's start to its line. */
+static void start(void) {
+    printf("%g\n", CALL("item", CALL("add", CALL("ones", INT(1)), INT(1))).real);
+    fflush(stdout);
+}
 
 int main(int count, char **words) {
     static const struct {

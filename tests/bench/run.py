@@ -94,17 +94,24 @@ def beside_host(row: str, items: dict[str, str], plain: str, peer: str) -> Itera
             )
 
 
+def time_to_first_line(command: list[str]) -> float:
+    began = time.perf_counter_ns()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        if not (process.stdout and process.stdout.readline()):
+            raise RuntimeError(f"{command} printed nothing")
+        return time.perf_counter_ns() - began
+
+
 def start() -> Iterator[Comparison]:
+    script = "import {0}; print(({0}.ones(1) + 1).item(), flush=True)"
     commands = {
         "C": [*C_HOST, "start", "."],
-        "Python": ["python", "-c", "import torchffi; torchffi.ones(2) + 1"],
-        "torch": ["python", "-c", "import torch; torch.ones(2) + 1"],
+        "Python": ["python", "-c", script.format("torchffi")],
+        "torch": ["python", "-c", script.format("torch")],
     }
     best = dict.fromkeys(commands, float("inf"))
     for name in [*commands] * 2 * ROUNDS:
-        began = time.perf_counter_ns()
-        output_of(commands[name], threads=2)
-        best[name] = min(best[name], time.perf_counter_ns() - began)
+        best[name] = min(best[name], time_to_first_line(commands[name]))
     for host in "C", "Python":
         yield Comparison(
             f"Start to first result, {host}", "`import torch`", best[host], best["torch"], 5

@@ -149,6 +149,16 @@ Test(calls, arithmetic_with_a_number_gives_libtorchs_bits) {
     }
 }
 
+Test(calls, a_number_that_autograd_saves_is_not_overwritten_by_the_next) {
+    tffi_value x = CALL("requires_grad_", FLOATS(1, 2)), row = CALL("view", x, tffi_int(-1));
+    tffi_value sum = CALL("add", CALL("mul", x, tffi_int(3)), CALL("mul", row, tffi_int(5)));
+    ASSERT_ELEMENTS(CALL("mul", CALL("view", FLOATS(1, 2), tffi_int(-1)), tffi_int(7)), 7, 14);
+    tffi_context_set(cx, TFFI_GRAD, 0);
+    ASSERT_ELEMENTS(CALL("mul", x, tffi_int(11)), 11, 22);
+    tffi_context_set(cx, TFFI_GRAD, 1);
+    ASSERT_ELEMENTS(CALL("autograd::grad", LIST(CALL("sum", sum)), LIST(x)).items[0], 8, 8);
+}
+
 Test(calls, version_counters_and_views_survive_skipping_autograd) {
     tffi_value a = square();
     int64_t before = CALL("_version", a).integer;

@@ -109,21 +109,46 @@ static void *train_forever(void *unused) {
     return unused;
 }
 
-Test(handles, exit_is_clean_while_other_threads_call_ops) {
+/* Exits once two such threads have made progress. The alarm ends an exit that waits in vain. */
+static void assert_clean_exit(void *(*work)(void *), int least_rounds) {
     pid_t child = fork();
     if (child == 0) {
         pthread_t worker;
         tffi_value result;
         tffi_start(NULL, &result);
         for (int i = 0; i < 2; i++)
-            pthread_create(&worker, NULL, train_forever, NULL);
-        while (rounds < 100)
+            pthread_create(&worker, NULL, work, NULL);
+        while (rounds < least_rounds)
             usleep(1000);
+        alarm(9);
         exit(7);
     }
     int outcome = -1;
     waitpid(child, &outcome, 0);
     cr_assert(WIFEXITED(outcome) && WEXITSTATUS(outcome) == 7, "wait status %d", outcome);
+}
+
+Test(handles, exit_is_clean_while_other_threads_call_ops) { assert_clean_exit(train_forever, 100); }
+
+static int32_t freeze(tffi_context *own, void *data, const tffi_value *args, int64_t count,
+                      tffi_value *result) {
+    (void)own, (void)data, (void)args, (void)count, (void)result;
+    for (rounds++;;)
+        pause();
+    return TFFI_OK;
+}
+
+static void *freeze_in_a_hook(void *unused) {
+    tffi_value leaf, hook, result, learns = tffi_named("requires_grad", tffi_bool(1));
+    tffi_call_op(NULL, "ones", TFFI_ITEMS(tffi_int(1), learns), &leaf);
+    tffi_function_new(NULL, freeze, NULL, NULL, &hook);
+    tffi_call_op(NULL, "register_hook", TFFI_ITEMS(leaf, hook), &result);
+    tffi_call_op(NULL, "backward", &leaf, 1, &result);
+    return unused;
+}
+
+Test(handles, exit_passes_threads_that_are_frozen_in_a_callback) {
+    assert_clean_exit(freeze_in_a_hook, 2);
 }
 
 static int64_t threads_here(void) {

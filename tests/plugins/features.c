@@ -31,6 +31,10 @@ static tffi_value opaque(tffi_job *job, const tffi_value *args) {
     return TFFI_CALL(job, "clone", TFFI_CALL(job, "detach", args[0]));
 }
 
+static tffi_value largest_values(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "amax", args[0], args[1]);
+}
+
 static tffi_value byte_count(tffi_job *job, const tffi_value *args) {
     (void)job;
     return tffi_int(args[0].count);
@@ -52,6 +56,7 @@ static const tffi_op_def features[] = {
     {.schema = "features::opaque(Tensor self) -> Tensor", .kernel = opaque},
     {.schema = "features::misshapen(Tensor self) -> Tensor", .kernel = opaque},
     {.schema = "features::byte_count(bytes data) -> int", .kernel = byte_count},
+    {.schema = "aten::tile.features(Tensor self, int dim) -> Tensor", .kernel = largest_values},
     {.schema = "features::define_late() -> ()", .kernel = define_late},
     {0},
 };
