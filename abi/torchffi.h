@@ -277,8 +277,9 @@ int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array, tffi_v
  * shared, unless it is read-only or has negative strides. On failure the caller still owns it. */
 int32_t tffi_dlpack_import(tffi_context *cx, void *managed, int32_t versioned, tffi_value *result);
 
-/* Shares a tensor as one of those structs, which the caller frees with its own deleter. Fails for
- * a tensor that requires a gradient, or whose description has no data. */
+/* Shares a tensor as one of those structs, which the caller frees with its own deleter. Until then
+ * the tensor's storage can't grow. Fails for a tensor that requires a gradient, or whose
+ * description has no data. */
 int32_t tffi_dlpack_export(const tffi_value *tensor, int32_t versioned, void **managed,
                            tffi_value *result);
 

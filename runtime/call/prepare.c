@@ -5,6 +5,7 @@
 #include "call/plan.h"
 #include "call/refusals.h"
 #include "call/symbols.h"
+#include "text.h"
 
 static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_operator *found) {
     if (!bridge.operator_find(job, declared->name, declared->overload_name, found) || job->status) {
@@ -28,9 +29,10 @@ static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_ope
 }
 
 /* With no autograd metadata on any input, all that an op's own autograd kernel does is exclude
- * these keys and call on. A composite op has no such kernel: each op inside it decides. */
+ * these keys and call on. A composite op has no such kernel: each op inside it decides. And the
+ * kernel of _make_dual is what attaches the tangent. */
 static bridge_skip skip_of(const overload *which, const bridge_operator *dispatched) {
-    if (dispatched->composite)
+    if (dispatched->composite || text_starts(which->schema.name, "aten::_make_dual"))
         return SKIP_NOTHING;
     return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }

@@ -140,7 +140,7 @@ static DLTensor tensor_from(tffi_job *job, const tffi_array *array) {
                  "can't share a tensor whose memory doesn't hold its "
                  "elements: use to_dense, resolve_conj or resolve_neg");
     return (DLTensor){
-        .data = array->data,
+        .data = array->element_count > 0 ? array->data : NULL,
         .device = device == DEVICE_CUDA ? (DLDevice){kDLCUDA, codes_device_index(array->device)}
                                         : (DLDevice){kDLCPU, 0},
         .ndim = array->rank,

@@ -165,6 +165,7 @@ Test(calls, version_counters_and_views_survive_skipping_autograd) {
     CALL("add_", a, a);
     CALL("zero_", CALL("select", a, tffi_int(0), tffi_int(0)));
     cr_assert_eq(CALL("_version", a).integer, before + 2);
+    FAILS(TFFI_ERROR_RUNTIME, "forward AD level", "_make_dual", a, square(), tffi_int(0));
 }
 
 Test(calls, ops_that_only_the_dispatcher_has_are_found_there) {
