@@ -39,6 +39,10 @@ static inline int64_t live_handles(void) {
     return count.integer;
 }
 
+static inline bool is_refusal(int32_t status) {
+    return status == TFFI_ERROR_FORMAT || status == TFFI_ERROR_LIMIT;
+}
+
 /* A weight file loads or is refused as faulty, and what is saved from it loads again. */
 static inline void check_weights(const uint8_t *data, size_t size, const char *format) {
     int64_t handles = live_handles();
@@ -47,7 +51,7 @@ static inline void check_weights(const uint8_t *data, size_t size, const char *f
     tffi_value unverified = tffi_named("verify", tffi_bool(false));
     int32_t status = tffi_call_op(NULL, "io::load", TFFI_ITEMS(file, unverified), &loaded);
     if (status != TFFI_OK)
-        require(status == TFFI_ERROR_FORMAT || status == TFFI_ERROR_LIMIT, loaded.text);
+        require(is_refusal(status), loaded.text);
     else if (!tffi_call_op(NULL, "io::save_bytes",
                            TFFI_ITEMS(loaded, tffi_named("format", tffi_string(format))), &saved))
         require(tffi_call_op(NULL, "io::load", &saved, 1, &again) == TFFI_OK, "a save loads");

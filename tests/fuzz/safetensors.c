@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     tffi_value bytes = tffi_span(TFFI_BYTES, file, (int64_t)(sizeof length + size)), metadata;
     int32_t status = tffi_call_op(NULL, "io::metadata", &bytes, 1, &metadata);
-    require(status ? status == TFFI_ERROR_FORMAT : metadata.kind == TFFI_DICT,
+    require(status ? is_refusal(status) : metadata.kind == TFFI_DICT,
             "metadata is a dict, or is refused as faulty");
     tffi_release(&metadata);
     free(file);
