@@ -71,7 +71,7 @@ bridge_modes modes_of(const Thread &thread) {
 // Whether the thread is in these modes but for the recording of gradients, with autocast off.
 bool is_plainly_in(const Thread &thread, const bridge_modes &modes) {
     constexpr DispatchKeySet autocast({DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA});
-    return (thread.keys->excluded().raw_repr() & autocast.raw_repr()) == autocast.raw_repr() &&
+    return (thread.keys->excluded() & autocast) == autocast &&
            (modes.autocast_cpu & modes.autocast_cuda) < 0 && !modes.cuda_stream &&
            thread.autograd->get_inference_mode() == modes.inference;
 }
