@@ -1,5 +1,5 @@
 /* Tensors on host memory. A copy is a short-lived wrap and libtorch's own copy_, which handles
- * every order, dtype and device. */
+ * every order, dtype and device, unless it is of a few bytes as they lie. */
 #include "core/tensors.h"
 
 #include <inttypes.h>
@@ -7,6 +7,9 @@
 #include "codes.h"
 #include "core/notices.h"
 #include "dtypes.h"
+
+/* libtorch shares no copy of this many elements among its threads, so memcpy does as well. */
+enum { SERIAL_COPY = 32768 };
 
 static const dtype *plain_dtype(tffi_job *job, int32_t code) {
     const dtype *type = dtypes_get(code);
@@ -74,6 +77,26 @@ bool tensors_can_wrap(const tffi_array *array) {
         if (array->strides[i] < 0)
             return false;
     return is_aligned(array);
+}
+
+/* Whether copying between the two, which have one shape, is moving one short run of bytes. */
+static bool are_laid_out_alike(const tffi_array *tensor, const tffi_array *host) {
+    bool alike = tensor->data && tensor->contiguous && tensor->device == DEVICE_CPU &&
+                 host->device == DEVICE_CPU && tensor->dtype == host->dtype &&
+                 tensor->element_count <= SERIAL_COPY;
+    for (int32_t i = 0; alike && host->strides && i < host->rank; i++)
+        alike = host->shape[i] == 1 || host->strides[i] == tensor->strides[i];
+    /* A host's bool may be any byte, and libtorch's copy makes it 0 or 1. */
+    return alike && tensor->dtype != TFFI_BOOLEAN;
+}
+
+static tffi_value empty_like(tffi_job *job, const tffi_array *like, int32_t type) {
+    tffi_value *shape = job_allocate(job, like->rank, sizeof *shape);
+    for (int32_t i = 0; shape && i < like->rank; i++)
+        shape[i] = tffi_int(like->shape[i]);
+    return TFFI_CALL(job, "empty.memory_format", tffi_list(shape, like->rank),
+                     tffi_named("dtype", tffi_dtype(type)),
+                     tffi_named("device", tffi_tagged(TFFI_DEVICE, like->device)));
 }
 
 /* ---- Wrapping ------------------------------------------------------------------------------ */
@@ -144,21 +167,15 @@ static tffi_value flip(tffi_job *job, tffi_value tensor, int32_t type, tffi_valu
     return TFFI_CALL(job, "view", TFFI_CALL(job, "flip", tensor, dimensions), tffi_dtype(type));
 }
 
-tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type) {
-    if (!tensors_check(job, array) || (type != -1 && !plain_dtype(job, type)))
-        return tffi_none();
+/* A tensor with the array's elements, on its memory where that can be. */
+static tffi_value view_of(tffi_job *job, const tffi_array *array) {
     /* A dimension with a negative stride is read from its far end, and flipped afterwards. */
     tffi_array forward = {0};
     memcpy(&forward, array, offsetof(tffi_array, layout));
     int64_t strides[TENSORS_MAX_RANK], flip_count = 0;
-    tffi_value shape[TENSORS_MAX_RANK], flips[TENSORS_MAX_RANK];
-    if (!array->strides || extent_of(array) == 0)
-        forward.strides = NULL;
-    for (int32_t i = 0; i < array->rank; i++) {
-        shape[i] = tffi_int(array->shape[i]);
-        if (!forward.strides)
-            continue;
-        forward.strides = strides;
+    tffi_value flips[TENSORS_MAX_RANK];
+    forward.strides = array->strides && extent_of(array) > 0 ? strides : NULL;
+    for (int32_t i = 0; forward.strides && i < array->rank; i++) {
         strides[i] = array->shape[i] == 1 ? 0 : array->strides[i];
         if (strides[i] < 0) {
             int64_t offset = (array->shape[i] - 1) * strides[i] * dtypes_get(array->dtype)->size;
@@ -169,13 +186,19 @@ tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type)
     }
     if (!is_aligned(&forward))
         align(job, &forward);
-    tffi_value source = borrow(job, &forward);
-    if (flip_count > 0)
-        source = flip(job, source, array->dtype, tffi_list(flips, flip_count));
-    tffi_value copy = TFFI_CALL(job, "empty.memory_format", tffi_list(shape, array->rank),
-                                tffi_named("dtype", tffi_dtype(type == -1 ? array->dtype : type)),
-                                tffi_named("device", tffi_tagged(TFFI_DEVICE, array->device)));
-    TFFI_CALL(job, "copy_", copy, source);
+    tffi_value view = borrow(job, &forward);
+    return flip_count > 0 ? flip(job, view, array->dtype, tffi_list(flips, flip_count)) : view;
+}
+
+tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type) {
+    if (!tensors_check(job, array) || (type != -1 && !plain_dtype(job, type)))
+        return tffi_none();
+    tffi_value copy = empty_like(job, array, type == -1 ? array->dtype : type);
+    tffi_array target = tensors_describe(job, copy);
+    if (are_laid_out_alike(&target, array))
+        memcpy(target.data, array->data, (size_t)extent_of(&target));
+    else if (!job->status)
+        TFFI_CALL(job, "copy_", copy, view_of(job, array));
     return copy;
 }
 
@@ -244,6 +267,10 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
         for (int32_t i = 0; i < target.rank; i++)
             strides[i] = i == 0 ? 1 : strides[i - 1] * target.shape[i - 1];
         target.strides = strides;
+    }
+    if (are_laid_out_alike(&source, &target)) {
+        memmove(buffer, source.data, (size_t)size);
+        return;
     }
     if (!is_aligned(&target))
         align(job, &target);
