@@ -8,6 +8,11 @@ function megabytes(field)
     return parse(Int, split(line)[2]) ÷ 1024
 end
 
+function cap_growth(allowed_megabytes)
+    RLIMIT_AS, cap = 9, (megabytes("VmSize") + allowed_megabytes) * 2^20
+    @test @ccall(setrlimit(RLIMIT_AS::Cint, (cap, cap)::Ref{NTuple{2,Int}})::Cint) == 0
+end
+
 function repeat(f, count)
     for _ in 1:count
         f()
@@ -52,9 +57,17 @@ end
         @test megabytes("VmHWM") - before < 1000
     end
 
-    @testset "a value with too many items is refused within 500 MB" begin
-        RLIMIT_DATA, cap = 2, (megabytes("VmData") + 500) * 2^20
-        @test @ccall(setrlimit(RLIMIT_DATA::Cint, (cap, cap)::Ref{NTuple{2,Int}})::Cint) == 0
+    @testset "when memory runs out, dropped tensors are collected and the op is tried again" begin
+        huge() = torch.empty(3 << 29; dtype=UInt8)
+        held = Tensor[]
+        repeat(() -> push!(held, huge()), 1)
+        cap_growth(700)
+        @test_throws TorchError{:memory} huge()
+        empty!(held)
+        @test length(huge()) == 3 << 29
+    end
+
+    @testset "a value with too many items is refused under that cap" begin
         doubled(pair) = foldl((inner, _) -> pair(inner), 1:50; init=1)
         for value in (doubled(x -> Any[x, x]), doubled(x -> Dict{Int,Any}(1 => x, 2 => x)),
                       fill(fill(0, 2^20), 2^20), 1:2^40)
