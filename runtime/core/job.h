@@ -46,18 +46,20 @@ int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result);
 tffi_value job_export(tffi_job *job, const tffi_value *answer);
 int32_t job_finish(tffi_job *job, tffi_value owned, tffi_value *result);
 
-/* Runs a kernel on a job of its own, under the thread's present modes. */
-int32_t job_run(tffi_kernel kernel, void *data, tffi_value *result);
-
 /* The context for the job's own calls: see context_init_for_kernel. */
 tffi_context *job_context(tffi_job *job);
 
-/* Enters libtorch: runs `body` under the caller's modes, with exceptions going to the job. */
+/* ---- Into libtorch and back: job_guard.c --------------------------------------------------- */
+
+/* Runs `body` under the caller's modes, with exceptions going to the job. */
 void job_guard(tffi_job *job, bridge_skip skip, void (*body)(void *), void *data);
 tffi_value job_guard_kernel(tffi_job *job, tffi_kernel kernel, const tffi_value *args);
 
 /* Fails the job for a CUDA device that isn't there, where libtorch would list its kernels. */
 void job_require_device(tffi_job *job, int64_t device);
+
+/* Runs a kernel on a job of its own, under the thread's present modes. */
+int32_t job_run(tffi_kernel kernel, void *data, tffi_value *result);
 
 /* ---- Failure ------------------------------------------------------------------------------- */
 
