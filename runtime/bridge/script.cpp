@@ -1,4 +1,5 @@
 // TorchScript modules. The runtime opens their files, and passes Functions that read and write.
+#include <caffe2/serialize/versions.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <cmath>
@@ -24,6 +25,10 @@ std::optional<c10::Device> optional_device(const tffi_value &value) {
     return value.kind == TFFI_NONE ? std::nullopt : std::optional(to_device(value.integer));
 }
 
+tffi_value newest_version(tffi_job *, const tffi_value *) {
+    return tffi_int(caffe2::serialize::kMaxSupportedFileFormatVersion);
+}
+
 tffi_value module_read(tffi_job *job, const tffi_value *args) {
     auto input = std::make_shared<Input>(job, args[0], args[1].integer);
     return from_module(job, torch::jit::load(input, optional_device(args[2])));
@@ -36,8 +41,7 @@ tffi_value module_write(tffi_job *job, const tffi_value *args) {
     return tffi_none();
 }
 
-// ---- Calling a method
-// -----------------------------------------------------------------------------
+// ---- Calling a method ---------------------------------------------------------------------------
 
 // A host with TFFI_WHOLE_FLOATS writes 3.0 for an int, and can't tell one item from a list of one.
 tffi_value loosen(tffi_job *job, tffi_value value, const c10::TypePtr &type) {
@@ -107,8 +111,7 @@ tffi_value module_call(tffi_job *job, const tffi_value *args) {
                        (*method)(bind_arguments(job, schema, args[1], args[2], args[4].integer)));
 }
 
-// ---- A module's state
-// -----------------------------------------------------------------------------
+// ---- A module's state ---------------------------------------------------------------------------
 
 tffi_value module_methods(tffi_job *job, const tffi_value *args) {
     auto methods = to_module(job, args[0]).get_methods();
@@ -173,6 +176,7 @@ tffi_value module_attribute(tffi_job *job, const tffi_value *args) {
 }
 
 const tffi_op_def module_ops[] = {
+    {"jit::_newest_version() -> int", newest_version, "The newest format that jit::_read reads."},
     {"jit::_read(Function read, int size, Device? device) -> ScriptModule", module_read,
      "Reads a TorchScript module."},
     {"jit::_write(ScriptModule module, Function write) -> ()", module_write,

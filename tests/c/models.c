@@ -1,5 +1,7 @@
 /* TorchScript through the C ABI. The module's archive is put together here, so that this runs on
  * any libtorch, without Python. */
+#include <malloc.h>
+
 #include "support.h"
 
 SUITE(models);
@@ -34,12 +36,18 @@ static int32_t append(tffi_context *inner, void *data, const tffi_value *args, i
     return TFFI_OK;
 }
 
-static tffi_value load_module(void) {
+static tffi_value zip_of(tffi_value records) {
     tffi_value write;
+    archive_size = 0;
     CALL("io::_zip_write", worked(tffi_function_new(cx, append, NULL, NULL, &write), &write),
-         LIST(RECORD("data.pkl", state), RECORD("code/__torch__.py", code),
-              RECORD("constants.pkl", constants)));
-    return CALL("jit::load", tffi_span(TFFI_BYTES, archive, archive_size));
+         records);
+    return tffi_span(TFFI_BYTES, archive, archive_size);
+}
+
+static tffi_value load_module(void) {
+    return CALL("jit::load",
+                zip_of(LIST(RECORD("data.pkl", state), RECORD("code/__torch__.py", code),
+                            RECORD("constants.pkl", constants))));
 }
 
 Test(models, a_script_runs_and_keeps_its_mode_when_saved) {
@@ -69,4 +77,35 @@ Test(models, whole_floats_serve_as_ints_where_the_context_asks) {
     cr_assert(pair[1].count == 1 && pair[1].items[0].integer == 4);
     FAILS(TFFI_ERROR_TYPE, "expected int", "jit::call", module,
           LIST(LIST(tffi_float(0.5), tffi_float(4))), echo);
+}
+
+/* The archive, with the last letter of a name changed wherever it stands. */
+static tffi_value misspelt(tffi_value zip, const char *name) {
+    size_t length = strlen(name);
+    for (char *at; (at = memmem(archive, (size_t)archive_size, name, length));)
+        at[length - 1] = '_';
+    return zip;
+}
+
+static size_t heap_after_refusals(tffi_value zip, const char *mention, int count) {
+    while (count-- > 0)
+        FAILS(TFFI_ERROR_FORMAT, mention, "jit::load", zip);
+    return mallinfo2().uordblks;
+}
+
+/* libtorch's reader would leak at least 160 bytes each time. */
+static void assert_refused_without_a_leak(tffi_value zip, const char *mention) {
+    size_t settled = heap_after_refusals(zip, mention, 10);
+    cr_assert_lt(heap_after_refusals(zip, mention, 500), settled + 32768);
+}
+
+Test(models, an_archive_that_libtorch_would_not_open_takes_no_lasting_memory) {
+    static const char empty[22] = "PK\5\6";
+    assert_refused_without_a_leak(tffi_span(TFFI_BYTES, empty, sizeof empty), "no folder");
+    tffi_value sound = LIST(RECORD("version", "3\n"));
+    assert_refused_without_a_leak(misspelt(zip_of(sound), "archive/"), "no folder");
+    assert_refused_without_a_leak(misspelt(zip_of(sound), "/version"), "no folder with a version");
+    assert_refused_without_a_leak(zip_of(LIST(RECORD("version", "x"))), "not a positive number");
+    assert_refused_without_a_leak(zip_of(LIST(RECORD("version", "0"))), "not a positive number");
+    assert_refused_without_a_leak(zip_of(LIST(RECORD(".data/version", "999"))), "version 999");
 }

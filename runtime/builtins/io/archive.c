@@ -1,5 +1,7 @@
 /* Reads and writes the archives of torch.save and libtorch: zips whose record "data.pkl" holds the
  * value, and whose records "data/KEY" hold the storages. */
+#include <stdlib.h>
+
 #include "formats.h"
 #include "pickle.h"
 #include "zip.h"
@@ -45,6 +47,24 @@ tffi_value archive_read(tffi_job *job, const io_source *source) {
     io_source pickled = io_memory_source(text.data, text.count);
     return pickle_evaluate(job, pickle_parse(job, &pickled, 0).root, source->size, fetch_storage,
                            &archive);
+}
+
+void archive_check_opening(tffi_job *job, const io_source *source, int64_t newest_version) {
+    zip_archive archive = zip_open(job, source);
+    read_record(job, &archive, ".data/serialization_id");
+    tffi_value text = read_record(job, &archive, ".data/version");
+    if (text.kind == TFFI_NONE)
+        text = read_record(job, &archive, "version");
+    if (text.kind == TFFI_NONE || !archive.has_folder) {
+        IO_CORRUPT(job, "this zip has no folder with a version in it, so libtorch didn't write it");
+        return;
+    }
+    int64_t version = strtol(job->api->format(job, "%.*s", IO_TEXT(text)).text, NULL, 10);
+    if (version < 1)
+        IO_CORRUPT(job, "corrupt: its format's version is not a positive number");
+    else if (version > newest_version)
+        IO_CORRUPT(job, "its format has version %ld, and this libtorch reads up to %ld", version,
+                   newest_version);
 }
 
 static void add_record(tffi_job *job, io_vector *records, tffi_value name, tffi_value content) {

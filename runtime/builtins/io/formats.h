@@ -33,4 +33,7 @@ tffi_value archive_read(tffi_job *job, const io_source *source);
 void archive_write(tffi_job *job, FILE *stream, const void *saving);
 tffi_value legacy_read(tffi_job *job, const io_source *source);
 
+/* Refuses the zips that libtorch's reader refuses on opening, as it then leaks their directory. */
+void archive_check_opening(tffi_job *job, const io_source *source, int64_t newest_version);
+
 #endif

@@ -65,6 +65,8 @@ static tffi_value save_bytes(tffi_job *job, const tffi_value *args) {
 /* ---- TorchScript --------------------------------------------------------------------------- */
 
 static tffi_value read_module(tffi_job *job, const io_source *source, const void *device) {
+    archive_check_opening(job, source,
+                          job->api->call(job, "jit::_newest_version", NULL, 0).integer);
     return TFFI_CALL(job, "jit::_read", io_source_function(job, source), tffi_int(source->size),
                      *(const tffi_value *)device);
 }

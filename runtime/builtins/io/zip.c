@@ -111,6 +111,7 @@ zip_archive zip_open(tffi_job *job, const io_source *source) {
                 job, &archive.entries,
                 tffi_span(TFFI_STRING, name + folder_length, next.name_length - folder_length), at);
     }
+    archive.has_folder = folder_length > 0;
     return archive;
 }
 

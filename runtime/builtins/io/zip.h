@@ -9,6 +9,7 @@ typedef struct zip_archive {
     io_source directory;
     lookup *entries;   /* offsets into the directory, by name within the archive's one folder */
     int64_t allowance; /* how many more bytes its records may yield */
+    bool has_folder;
 } zip_archive;
 
 typedef struct zip_record {
