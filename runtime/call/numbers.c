@@ -6,6 +6,10 @@
 #include "core/tensors.h"
 #include "text.h"
 
+static atomic_bool is_stopped;
+
+void numbers_stop(void) { is_stopped = true; }
+
 overload *numbers_twin(const overload *which) {
     static const char *const names[] = {"add",  "add_", "sub", "sub_", "rsub", "mul", "mul_", "div",
                                         "div_", "eq",   "ne",  "lt",   "le",   "gt",  "ge",   NULL};
@@ -36,7 +40,7 @@ void **numbers_tensor(tffi_job *job, const tffi_value *matched) {
     bool is_int = given->kind == TFFI_INT;
     const slot *pinned =
         is_int || given->kind == TFFI_FLOAT ? job_pin(job, &matched[0], TFFI_TENSOR) : NULL;
-    if (!pinned)
+    if (!pinned || UNLIKELY(is_stopped))
         return NULL;
     /* Autograd could save the tensor. Half-precision kernels read the number before its cast. */
     bridge_traits traits = bridge.tensor_traits(pinned->pointer);

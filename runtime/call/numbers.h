@@ -16,4 +16,7 @@ overload *numbers_twin(const overload *which);
  * own tensors and returns that tensor's place. Else null. */
 void **numbers_tensor(tffi_job *job, const tffi_value *matched);
 
+/* Ends the short cut for good: a plugin's hook on an ATen op must see the call as it was made. */
+void numbers_stop(void);
+
 #endif

@@ -4,9 +4,11 @@
  * by name. A library's op lives in the dispatcher, where the bridge hooks it. */
 #include "core/plugin_ops.h"
 
+#include "call/numbers.h"
 #include "call/registry.h"
 #include "core/plugin_gradient.h"
 #include "core/table.h"
+#include "text.h"
 
 typedef struct foreign_op {
     bridge_hooks hooks; /* first, so that the bridge's pointer is also the op's */
@@ -95,8 +97,11 @@ static void remember(tffi_job *job, foreign_op *op) {
 
 static void hook(tffi_job *job, foreign_op *op) {
     remember(job, op);
-    if (!job->status && !op->def.kernel)
-        bridge.operator_hook(job, op->schema.name, op->schema.overload_name, &op->hooks);
+    if (job->status || op->def.kernel)
+        return;
+    if (text_starts(op->name, "aten::") && extras_of(op) != &no_extras)
+        numbers_stop();
+    bridge.operator_hook(job, op->schema.name, op->schema.overload_name, &op->hooks);
 }
 
 static void guard(tffi_job *job, const char *text) {

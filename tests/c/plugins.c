@@ -207,3 +207,13 @@ Test(plugins, torchvision_runs_with_no_python) {
     tffi_value file = CALL("image::encode_png", image, tffi_int(6));
     ASSERT_ELEMENTS(CALL("image::decode_image", file, tffi_string("gray")), 1, 2, 3, 4);
 }
+
+Test(plugins, a_check_on_an_aten_op_is_not_skipped_by_a_short_cut) {
+    tffi_value x = FLOATS(1, 2);
+    ASSERT_ELEMENTS(CALL("mul", x, tffi_int(13)), 13, 26);
+    load(FOLDER "/features.so");
+    ASSERT_ELEMENTS(CALL("mul", x, tffi_int(3)), 3, 6);
+    FAILS(TFFI_ERROR_VALUE, "unlucky", "fmod", x, tffi_int(13));
+    FAILS(TFFI_ERROR_VALUE, "unlucky", "fmod", leaf(FLOATS(1)), tffi_int(13));
+    FAILS(TFFI_ERROR_VALUE, "unlucky", "mul", x, tffi_int(13));
+}

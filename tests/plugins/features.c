@@ -47,6 +47,12 @@ static tffi_value define_late(tffi_job *job, const tffi_value *args) {
     return tffi_none();
 }
 
+static tffi_value refuse_thirteen(tffi_job *job, const tffi_value *args) {
+    if (args[1].kind == TFFI_INT && args[1].integer == 13)
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "an unlucky number");
+    return tffi_none();
+}
+
 static const tffi_op_def features[] = {
     {.schema = "features::largest(Tensor self, *, int dim) -> (Tensor value, Tensor index)",
      .kernel = largest,
@@ -64,6 +70,8 @@ static const tffi_op_def features[] = {
 static const tffi_op_extras extras[] = {
     {.name = "features::exp_sum", .save = exp_sum_save, .backward = exp_sum_backward},
     {.name = "features::misshapen", .backward = byte_count},
+    {.name = "aten::mul.Scalar", .check = refuse_thirteen},
+    {.name = "aten::fmod.Scalar", .check = refuse_thirteen},
     {.name = "features::absent", .flags = TFFI_EXTRAS_OPTIONAL},
     {0},
 };
