@@ -10,8 +10,6 @@ device_of <- function(x) .Call(C_array_device, x)
 
 cast <- function(x, dtype) if (dtype_of(x) == dtype) x else call_op("to", x, dtype = dtype)
 
-move <- function(x, device) if (device_of(x) == device) x else call_op("to", x, device = device)
-
 # The runtime's record of a dtype. It resolves an alias such as "float", or refuses the name.
 dtype_named <- function(name) {
   if (!is.character(name) || length(name) != 1L || !nzchar(name)) {
@@ -20,42 +18,11 @@ dtype_named <- function(name) {
   dtypes[[name]] %||% dtypes[[call_op("promote_types", name, name)]]
 }
 
-# The type of R vector that holds a dtype's values.
-mode_of <- function(dtype) .Call(C_mode_name, dtypes[[dtype]]$code)
-
 # `what` is how an error names `x`.
-natural_dtype <- function(x, what) {
-  if (!is.atomic(x) || !(is.numeric(x) || is.logical(x) || is.complex(x) || is.raw(x))) {
-    given <- if (is.object(x)) class(x)[1L] else typeof(x)
-    fail("type", what, " must be numeric, logical, complex or raw, not ", given)
-  }
-  dtype <- if (inherits(x, "integer64")) "int64" else switch(typeof(x),
-    double = "float64", integer = "int64", logical = "bool", complex = "complex128", raw = "uint8"
-  )
-  if ((dtype == "int64" || dtype == "bool") && anyNA(x)) {
-    fail("value", what, " holds NA, which a tensor of dtype ", dtype, " can't")
-  }
-  dtype
-}
-
-# A cast to an integer dtype drops fractions, as as.integer() does, but must not invent numbers.
-check_range <- function(x, dtype, what) {
-  if (dtype$name == "bool" && anyNA(x)) fail("value", what, " holds NA or NaN, which bool can't")
-  if (mode_of(dtype$name) != "integer" || length(x) == 0L) return()
-  if (inherits(x, "integer64") && dtype$name == "int64") return()
-  span <- 2^(8 * dtype$size)
-  least <- if (startsWith(dtype$name, "uint")) 0 else -span / 2
-  ends <- trunc(as.double(range(if (is.raw(x) || is.complex(x)) as.double(x) else x)))
-  if (anyNA(ends) || ends[1L] < least || ends[2L] >= least + span) {
-    fail("value", what, " holds NA, or a number outside the range of ", dtype$name)
-  }
-}
+natural_dtype <- function(x, what) .Call(C_vector_dtype, x, what)
 
 copy_in <- function(x, shape, dtype, what) {
-  natural <- natural_dtype(x, what)
-  dtype <- if (is.null(dtype)) dtypes[[natural]] else dtype_named(dtype)
-  if (dtype$name != natural) check_range(x, dtype, what)
-  .Call(C_array_to_tensor, x, as.double(shape), dtype$code)
+  .Call(C_vector_to_tensor, x, as.double(shape), if (!is.null(dtype)) dtype_named(dtype)$code, what)
 }
 
 copy_frame_in <- function(frame, dtype) {

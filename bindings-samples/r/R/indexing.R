@@ -28,30 +28,7 @@ positions_of <- function(subscript, shape) {
 
 # As with an array, the result is a new value: other names for `x` keep the old one.
 `[<-.tffi_tensor` <- function(x, ..., value) {
-  cells <- .External2(C_indexing_cells, x, max(1L, ...length()))
-  count <- length(value)
-  if (length(cells) > 0L && (count == 0L || length(cells) %% count != 0)) {
-    fail("value", "number of items to replace is not a multiple of replacement length")
-  }
-  dtype <- holding_dtype(x, value)
-  values <- if (is_tensor(value)) {
-    flattened(cast(value, dtype))
-  } else {
-    copy_in(value, count, dtype, "the new value")
-  }
-  values <- move(values, device_of(x))
-  writes <- seq_along(cells)
-  # R lets the last of several writes to a cell win, where libtorch promises no order.
-  if (is.unsorted(cells, strictly = TRUE)) {
-    writes <- which(!duplicated(cells, fromLast = TRUE))
-    cells <- cells[writes]
-  }
-  if (!identical(writes, seq_len(count))) {
-    sources <- .Call(C_indexing_offsets, x, (writes - 1L) %% count + 1L)
-    values <- call_zero_based("take", values, sources)
-  }
-  target <- reversed(cast(x, dtype))
-  reversed(call_zero_based("put", target, .Call(C_indexing_offsets, x, cells), values))
+  .External2(C_assignment_replace, x, ...length(), value)
 }
 
 `dim<-.tffi_tensor` <- function(x, value) {

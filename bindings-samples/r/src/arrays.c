@@ -1,4 +1,4 @@
-/* Copies between R's column-major vectors and tensors, and describes tensors. */
+/* Describes tensors, makes them from memory, and copies them to R's column-major vectors. */
 #include "binding.h"
 
 tffi_array array_describe(SEXP tensor) {
@@ -39,20 +39,6 @@ SEXP array_requires_grad(SEXP tensor) {
     return Rf_ScalarLogical(array_describe(tensor).requires_grad);
 }
 
-/* How R stores the elements of `x`. */
-static int32_t storage_of(SEXP x) {
-    switch (TYPEOF(x)) {
-    case REALSXP:
-        return Rf_inherits(x, "integer64") ? TFFI_INT64 : TFFI_FLOAT64;
-    case CPLXSXP:
-        return TFFI_COMPLEX128;
-    case RAWSXP:
-        return TFFI_UINT8;
-    default:
-        return TFFI_INT32;
-    }
-}
-
 SEXP array_copy_in(const tffi_array *array, int32_t dtype) {
     call_collect_if_due();
     tffi_value result;
@@ -62,25 +48,13 @@ SEXP array_copy_in(const tffi_array *array, int32_t dtype) {
     return call_finish(status, &result, R_NilValue);
 }
 
-/* as_tensor() has checked `x`. `shape` holds doubles, and `dtype` is a code. */
-SEXP array_to_tensor(SEXP x, SEXP shape, SEXP dtype) {
-    int rank = Rf_length(shape);
-    int64_t *sizes = (int64_t *)R_alloc(2 * (size_t)rank + 1, sizeof(int64_t));
-    int64_t *strides = sizes + rank, stride = 1;
-    for (int i = 0; i < rank; i++) {
-        sizes[i] = (int64_t)REAL_ELT(shape, i);
-        strides[i] = stride;
-        stride *= sizes[i];
-    }
-    if (stride != XLENGTH(x))
-        call_fail(TFFI_ERROR_VALUE, "dim(x) disagrees with the length of x");
-    tffi_array array = {.size = sizeof array,
-                        .data = (void *)DATAPTR_RO(x),
-                        .shape = sizes,
-                        .strides = strides,
-                        .rank = rank,
-                        .dtype = storage_of(x)};
-    return array_copy_in(&array, Rf_asInteger(dtype));
+SEXP array_on_device_of(SEXP neighbour, SEXP tensor) {
+    PROTECT(tensor);
+    tffi_value device = tffi_tagged(TFFI_DEVICE, array_describe(neighbour).device);
+    if (device.integer != array_describe(tensor).device)
+        tensor = CALL("to", handle_get(tensor), tffi_named("device", device));
+    UNPROTECT(1);
+    return tensor;
 }
 
 static void copy_out(SEXP tensor, int32_t dtype, void *buffer, R_xlen_t count, size_t item_size) {

@@ -8,11 +8,16 @@
 
 #define R_NO_REMAP
 #include <Rinternals.h>
+#include <math.h>
 #include <stdbool.h>
 #include <torchffi.h>
 
 /* Doubles hold every integer up to this magnitude. */
 #define EXACT_IN_DOUBLE (INT64_C(1) << 53)
+
+static inline bool is_exact_integer(double number) {
+    return fabs(number) <= (double)EXACT_IN_DOUBLE && number == (double)(int64_t)number;
+}
 
 /* ---- context.c: the settings and scopes of the code that is running ---- */
 
@@ -105,6 +110,10 @@ SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments);
 SEXP call_values(const char *name, const tffi_value *values, int64_t count);
 #define CALL(name, ...) call_values(name, TFFI_ITEMS(__VA_ARGS__))
 
+/* Calls an op that gives a dtype, and gives its code. */
+int32_t call_for_dtype(const char *name, const tffi_value *values, int64_t count);
+#define CALL_FOR_DTYPE(name, ...) call_for_dtype(name, TFFI_ITEMS(__VA_ARGS__))
+
 /* Calls one of the package's R functions with a pairlist of values. */
 SEXP call_package(const char *function, SEXP arguments);
 
@@ -131,7 +140,7 @@ SEXP callback_wrap(SEXP function);
 /* If a callback ended in a jump, releases `result` and carries on with that jump. */
 void callback_resume(tffi_value *result);
 
-/* ---- arrays.c: copies between R's vectors and tensors ---- */
+/* ---- arrays.c: describing tensors, and copying them out ---- */
 
 tffi_array array_describe(SEXP tensor);
 bool array_same_shape(const tffi_array *first, const tffi_array *second);
@@ -143,23 +152,70 @@ SEXP array_layout(SEXP tensor);
 SEXP array_requires_grad(SEXP tensor);
 
 SEXP array_copy_in(const tffi_array *array, int32_t dtype);
-SEXP array_to_tensor(SEXP x, SEXP shape, SEXP dtype);
+SEXP array_on_device_of(SEXP neighbour, SEXP tensor);
 
 /* The elements in R's order: as a vector, and as an array unless the tensor has no dimensions. */
 SEXP array_elements(SEXP tensor);
 SEXP array_from_tensor(SEXP tensor);
+
+/* ---- vectors.c: R's vectors as tensors ---- */
+
+/* The elements of an R vector, which the caller protects. */
+typedef struct vector {
+    const void *data;
+    R_xlen_t count;
+    int32_t storage;  /* the dtype of `data` */
+    int32_t dtype;    /* that of its tensor, unless another is asked for */
+    const char *what; /* how an error names it */
+} vector;
+
+/* Fails unless a tensor can hold `x`. */
+vector vector_open(SEXP x, const char *what);
+bool vector_is_whole(const vector *x);
+SEXP vector_copy_in(const vector *x, const int64_t *shape, int rank, int32_t dtype);
+const int64_t *vector_sizes(SEXP dimensions);
+
+/* For R. `dtype` is a code, or NULL. */
+SEXP vector_dtype(SEXP x, SEXP what);
+SEXP vector_to_tensor(SEXP x, SEXP shape, SEXP dtype, SEXP what);
 
 /* ---- modes.c: dtypes among R's modes ---- */
 
 /* The type of R vector for a dtype's values. A greater type holds those of a lesser. */
 SEXPTYPE mode_of(int32_t dtype);
 
-/* From R, a dtype is its code, and a mode is "logical", "integer", "double" or "complex". */
-SEXP mode_name(SEXP dtype);
-SEXP mode_dtype_at_least(SEXP dtype, SEXP mode);
+/* The dtype itself if it is of the mode, or a higher one; else R's dtype for that mode. */
+int32_t mode_at_least(int32_t dtype, SEXPTYPE mode);
+
+/* A tensor whose dtype is `own`, in another. */
+SEXP mode_cast(SEXP tensor, int32_t own, int32_t wanted);
+
+/* `mode` is "logical", "integer", "double" or "complex". */
 SEXP mode_promote(SEXP tensor, SEXP mode);
 
-/* ---- operators.c: the common cases of R's operators ---- */
+/* ---- operands.c: R's promotion and recycling ---- */
+
+/* A tensor or an R vector. The array of a vector has only a shape, a dtype and a count. */
+typedef struct operand {
+    SEXP value;
+    bool is_tensor;
+    tffi_array array;
+    vector elements; /* of a vector */
+} operand;
+
+operand operand_open(SEXP x, const char *what);
+
+/* The dtype that a tensor of `dtype` needs to take in the values of `x`. */
+int32_t operand_holding_dtype(int32_t dtype, const operand *x);
+
+/* Those of an operator's result. The shape borrows from the operands. */
+int32_t operands_dtype(const operand *left, const operand *right);
+tffi_array operands_shape(SEXP op, const operand *left, const operand *right);
+
+/* A tensor is only cast. A vector is recycled to the shape, on the device of `neighbour`. */
+SEXP operand_as_tensor(const operand *x, int32_t dtype, const tffi_array *shape, SEXP neighbour);
+
+/* ---- operators.c: R's operators ---- */
 
 SEXP operator_apply(SEXP name, SEXP left, SEXP right);
 
@@ -168,6 +224,9 @@ SEXP operator_apply_unary(SEXP name, SEXP tensor, SEXP mode);
 
 /* Whether both are matrices of one floating or complex dtype. */
 SEXP operator_are_like_matrices(SEXP left, SEXP right);
+
+/* The name of the dtype in which R would do `%*%`. */
+SEXP operator_product_dtype(SEXP left, SEXP right);
 
 /* ---- subscripts.c: R's subscripts as positions ---- */
 
@@ -187,22 +246,19 @@ SEXP subscript_given(SEXP frame, int place);
 /* Resolves the `count` subscripts in those dots. Leaves one entry on R's protection stack. */
 subscript *subscripts_open(SEXP tensor, SEXP frame, int count);
 
-/* Fills in a subscript whose extent is set. False unless `x` holds only positions within it. */
-bool subscript_read_positions(SEXP x, subscript *chosen);
-
 int64_t subscript_offset(const subscript *chosen, R_xlen_t i);
 
-/* ---- indexing.c: `[` and `[<-` ---- */
+/* ---- indexing.c and assignment.c: `[` and `[<-` ---- */
 
 /* The same elements with the dimensions reversed, so that R's order becomes PyTorch's. */
 SEXP indexing_reversed(SEXP tensor);
 
-/* Positions from 1 as an index tensor from 0, on the device of `tensor`. */
-SEXP indexing_offsets(SEXP tensor, SEXP positions);
+/* An index tensor, on the device of `tensor`. */
+SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count);
 
 /* For .External2, in a method whose dots are the subscripts. Each takes the tensor and their
- * number. The first takes `drop` too, and gives the elements. The second gives their positions. */
+ * number. The first then takes `drop`, and the second the new value. */
 SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame);
-SEXP indexing_cells(SEXP call, SEXP op, SEXP arguments, SEXP frame);
+SEXP assignment_replace(SEXP call, SEXP op, SEXP arguments, SEXP frame);
 
 #endif

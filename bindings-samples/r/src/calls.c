@@ -113,6 +113,14 @@ SEXP call_values(const char *name, const tffi_value *values, int64_t count) {
     return run(&(op_call){name, values, count, true}, R_NilValue);
 }
 
+int32_t call_for_dtype(const char *name, const tffi_value *values, int64_t count) {
+    tffi_value result;
+    int32_t status = tffi_call_op(context, name, values, count, &result);
+    if (status != TFFI_OK)
+        call_finish(status, &result, R_NilValue);
+    return (int32_t)result.integer;
+}
+
 static const char *name_of(SEXP name) {
     if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
         call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");

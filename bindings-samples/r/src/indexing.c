@@ -1,4 +1,4 @@
-/* Selects a tensor's elements as `[` selects an array's, and finds the cells that `[<-` writes. */
+/* Selects a tensor's elements as `[` selects an array's. */
 #include "binding.h"
 
 SEXP indexing_reversed(SEXP tensor) {
@@ -9,33 +9,20 @@ SEXP indexing_reversed(SEXP tensor) {
     return CALL("permute", handle_get(tensor), tffi_list(order, rank));
 }
 
-static SEXP on_device_of(SEXP tensor, SEXP index) {
-    PROTECT(index);
-    tffi_value device = tffi_tagged(TFFI_DEVICE, array_describe(tensor).device);
-    if (device.integer != array_describe(index).device)
-        index = CALL("to", handle_get(index), tffi_named("device", device));
-    UNPROTECT(1);
-    return index;
+SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count) {
+    tffi_array array = {.size = sizeof array,
+                        .data = (void *)offsets,
+                        .shape = &count,
+                        .rank = 1,
+                        .dtype = TFFI_INT64};
+    return array_on_device_of(tensor, array_copy_in(&array, TFFI_INT64));
 }
 
-/* An index tensor that counts from 0, on the device of `tensor`. */
 static SEXP offsets_for(SEXP tensor, const subscript *chosen) {
     int64_t *offsets = (int64_t *)R_alloc((size_t)chosen->count, sizeof *offsets);
     for (R_xlen_t i = 0; i < chosen->count; i++)
         offsets[i] = subscript_offset(chosen, i);
-    tffi_array array = {.size = sizeof array,
-                        .data = offsets,
-                        .shape = &(int64_t){chosen->count},
-                        .rank = 1,
-                        .dtype = TFFI_INT64};
-    return on_device_of(tensor, array_copy_in(&array, TFFI_INT64));
-}
-
-SEXP indexing_offsets(SEXP tensor, SEXP positions) {
-    subscript chosen = {.extent = EXACT_IN_DOUBLE};
-    if (!subscript_read_positions(positions, &chosen))
-        call_fail(TFFI_ERROR_INDEX, "positions count from 1");
-    return offsets_for(tensor, &chosen);
+    return indexing_offsets(tensor, offsets, chosen->count);
 }
 
 /* Takes every run at once, as a view, and leaves the other dimensions whole. */
@@ -93,7 +80,7 @@ static bool is_whole_mask(SEXP given, SEXP tensor) {
 }
 
 static SEXP select_by_mask(SEXP tensor, SEXP given) {
-    tffi_value mask = handle_get(PROTECT(on_device_of(tensor, indexing_reversed(given))));
+    tffi_value mask = handle_get(PROTECT(array_on_device_of(tensor, indexing_reversed(given))));
     tffi_value source = handle_get(PROTECT(indexing_reversed(tensor)));
     SEXP cells = CALL("masked_select", source, mask);
     UNPROTECT(2);
@@ -120,30 +107,4 @@ SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
                       : select_cells(tensor, all, drop);
     UNPROTECT(1);
     return result;
-}
-
-SEXP indexing_cells(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    int count = Rf_asInteger(CADDR(arguments));
-    subscript *all = subscripts_open(CADR(arguments), frame, count);
-    R_xlen_t total = 1;
-    for (int i = 0; i < count; i++)
-        if (__builtin_mul_overflow(total, all[i].count, &total))
-            call_fail(TFFI_ERROR_LIMIT, "the subscripts select more cells than R can count");
-    SEXP positions = PROTECT(Rf_allocVector(REALSXP, total));
-    double *cells = REAL(positions), stride = 1;
-    if (total > 0)
-        cells[0] = 1;
-    /* Each dimension repeats the block that those before it made. Its first copy is that block. */
-    for (R_xlen_t i = 0, block = 1; total > 0 && i < count; i++) {
-        for (R_xlen_t copy = all[i].count; copy-- > 0;) {
-            double shift = stride * (double)subscript_offset(all + i, copy);
-            for (R_xlen_t cell = 0; cell < block; cell++)
-                cells[copy * block + cell] = cells[cell] + shift;
-        }
-        block *= all[i].count;
-        stride *= (double)all[i].extent;
-    }
-    UNPROTECT(2);
-    return positions;
 }

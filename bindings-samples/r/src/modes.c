@@ -25,9 +25,7 @@ SEXPTYPE mode_of(int32_t dtype) {
     }
 }
 
-/* The dtype itself if it is of the mode, or a higher one; else R's dtype for that mode. */
-static int32_t at_least(int32_t dtype, SEXP name) {
-    SEXPTYPE mode = Rf_str2type(CHAR(STRING_ELT(name, 0)));
+int32_t mode_at_least(int32_t dtype, SEXPTYPE mode) {
     if (mode_of(dtype) >= mode)
         return dtype;
     if (mode == CPLXSXP)
@@ -35,15 +33,13 @@ static int32_t at_least(int32_t dtype, SEXP name) {
     return mode == REALSXP ? TFFI_FLOAT64 : TFFI_INT64;
 }
 
-SEXP mode_name(SEXP dtype) { return Rf_mkString(Rf_type2char(mode_of(Rf_asInteger(dtype)))); }
-
-SEXP mode_dtype_at_least(SEXP dtype, SEXP mode) {
-    return result_label(TFFI_DTYPE, at_least(Rf_asInteger(dtype), mode));
-}
-
-SEXP mode_promote(SEXP tensor, SEXP mode) {
-    int32_t own = array_describe(tensor).dtype, wanted = at_least(own, mode);
+SEXP mode_cast(SEXP tensor, int32_t own, int32_t wanted) {
     if (own == wanted)
         return tensor;
     return CALL("to", handle_get(tensor), tffi_named("dtype", tffi_dtype(wanted)));
+}
+
+SEXP mode_promote(SEXP tensor, SEXP mode) {
+    int32_t own = array_describe(tensor).dtype;
+    return mode_cast(tensor, own, mode_at_least(own, Rf_str2type(CHAR(STRING_ELT(mode, 0)))));
 }

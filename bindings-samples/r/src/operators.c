@@ -1,8 +1,7 @@
-/* The fast path of R's operators: operands for which R and PyTorch plainly agree go straight to
- * the op. operate(), in R/operators.R, recycles, promotes or refuses all others. */
+/* R's operators. A plain number goes to the op as it is, and any other operand as a tensor. */
 #include "binding.h"
 
-#include <math.h>
+static const char beside[] = "a value beside a tensor";
 
 /* Where an op takes a plain number in place of a tensor. */
 enum { NOWHERE, SECOND, ANYWHERE };
@@ -12,13 +11,12 @@ typedef struct rule {
     SEXPTYPE mode; /* the least in which R does it */
     int number;
     const char *mirrored; /* the op that gives the same for swapped operands */
-    bool refuses_bool;
 } rule;
 
 static const rule rules[] = {
     {.op = "add", .mode = INTSXP, .number = ANYWHERE},
     {.op = "mul", .mode = INTSXP, .number = ANYWHERE},
-    {.op = "sub", .mode = INTSXP, .number = ANYWHERE, .refuses_bool = true},
+    {.op = "sub", .mode = INTSXP, .number = ANYWHERE},
     {.op = "div", .mode = REALSXP, .number = ANYWHERE},
     {.op = "pow", .mode = REALSXP, .number = ANYWHERE},
     {.op = "gt", .mode = LGLSXP, .number = SECOND, .mirrored = "lt"},
@@ -40,20 +38,6 @@ static const rule *rule_named(const char *op) {
     call_fail(TFFI_ERROR_USAGE, "%s is not an operator", op);
 }
 
-static bool tensors_agree(const rule *how, SEXP left, SEXP right) {
-    tffi_array first = array_describe(left), second = array_describe(right);
-    if (mode_of(first.dtype) < how->mode && mode_of(second.dtype) < how->mode)
-        return false;
-    if (how->refuses_bool && (first.dtype == TFFI_BOOLEAN || second.dtype == TFFI_BOOLEAN))
-        return false;
-    if (array_same_shape(&first, &second))
-        return true;
-    /* PyTorch would wrap an integer with no dimensions into the other tensor's dtype. */
-    bool may_wrap = first.dtype != second.dtype && mode_of(first.dtype) == INTSXP &&
-                    mode_of(second.dtype) == INTSXP;
-    return (!first.rank || !second.rank) && !may_wrap;
-}
-
 /* `x` as a number that leaves the tensor's dtype as it is, or else None. */
 static tffi_value number_beside(const rule *how, SEXP x, SEXP tensor) {
     bool is_real = TYPEOF(x) == REALSXP;
@@ -61,18 +45,15 @@ static tffi_value number_beside(const rule *how, SEXP x, SEXP tensor) {
         return tffi_none();
     double number = Rf_asReal(x);
     int32_t dtype = array_describe(tensor).dtype;
-    if (mode_of(dtype) == REALSXP && (is_real || !isnan(number)))
+    if (mode_of(dtype) == REALSXP && (is_real || !ISNAN(number)))
         return tffi_float(number);
-    bool whole = fabs(number) <= (double)EXACT_IN_DOUBLE && number == (double)(int64_t)number;
-    return whole && dtype == TFFI_INT64 && how->mode <= INTSXP ? tffi_int((int64_t)number)
-                                                               : tffi_none();
+    bool stays = is_exact_integer(number) && dtype == TFFI_INT64 && how->mode <= INTSXP;
+    return stays ? tffi_int((int64_t)number) : tffi_none();
 }
 
-/* Null unless the operands can go straight to an op. */
-static SEXP apply_directly(const rule *how, SEXP left, SEXP right) {
+/* Null unless one operand is a number that the op takes. */
+static SEXP apply_to_number(const rule *how, SEXP left, SEXP right) {
     tffi_value first = handle_peek(left), second = handle_peek(right);
-    if (first.kind == TFFI_TENSOR && second.kind == TFFI_TENSOR)
-        return tensors_agree(how, left, right) ? CALL(how->op, first, second) : NULL;
     if (first.kind == TFFI_TENSOR && how->number != NOWHERE) {
         second = number_beside(how, right, left);
         return second.kind == TFFI_NONE ? NULL : CALL(how->op, first, second);
@@ -85,14 +66,25 @@ static SEXP apply_directly(const rule *how, SEXP left, SEXP right) {
     return how->mirrored ? CALL(how->mirrored, second, first) : CALL(how->op, first, second);
 }
 
+/* Two of these are left to the op, which scales a float16 by a wider number without rounding it. */
+static bool is_floating_tensor(const operand *x) {
+    return x->is_tensor && mode_of(x->array.dtype) == REALSXP;
+}
+
 SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
     const rule *how = rule_named(CHAR(STRING_ELT(name, 0)));
-    SEXP result = apply_directly(how, left, right);
+    SEXP result = apply_to_number(how, left, right);
     if (result)
         return result;
-    SEXP mode = PROTECT(Rf_mkString(Rf_type2char(how->mode)));
-    result = call_package("operate", Rf_list4(name, mode, left, right));
-    UNPROTECT(1);
+    operand first = operand_open(left, beside), second = operand_open(right, beside);
+    tffi_array shape = operands_shape(name, &first, &second);
+    if (is_floating_tensor(&first) && is_floating_tensor(&second))
+        return CALL(how->op, handle_get(left), handle_get(right));
+    int32_t dtype = mode_at_least(operands_dtype(&first, &second), how->mode);
+    tffi_value x = handle_get(PROTECT(operand_as_tensor(&first, dtype, &shape, right)));
+    tffi_value y = handle_get(PROTECT(operand_as_tensor(&second, dtype, &shape, left)));
+    result = CALL(how->op, x, y);
+    UNPROTECT(2);
     return result;
 }
 
@@ -109,4 +101,9 @@ SEXP operator_are_like_matrices(SEXP left, SEXP right) {
     tffi_array first = array_describe(left), second = array_describe(right);
     return Rf_ScalarLogical(first.rank == 2 && second.rank == 2 && first.dtype == second.dtype &&
                             mode_of(first.dtype) >= REALSXP);
+}
+
+SEXP operator_product_dtype(SEXP left, SEXP right) {
+    operand first = operand_open(left, beside), second = operand_open(right, beside);
+    return result_label(TFFI_DTYPE, mode_at_least(operands_dtype(&first, &second), REALSXP));
 }

@@ -13,8 +13,9 @@ int64_t subscript_offset(const subscript *chosen, R_xlen_t i) {
     return chosen->is_run ? chosen->first + i : (int64_t)number_at(chosen->positions, i) - 1;
 }
 
-/* Only a bare vector will do: a matrix may hold coordinates, and a class may give other bits. */
-bool subscript_read_positions(SEXP x, subscript *chosen) {
+/* Fills in a subscript whose extent is set. False unless `x` holds only positions within it. Only a
+ * bare vector will do: a matrix may hold coordinates, and a class may give other bits. */
+static bool read_positions(SEXP x, subscript *chosen) {
     if ((TYPEOF(x) != REALSXP && TYPEOF(x) != INTSXP) || Rf_isObject(x) || Rf_isMatrix(x))
         return false;
     chosen->positions = x;
@@ -44,10 +45,10 @@ SEXP subscript_given(SEXP frame, int place) {
 static SEXP resolve(SEXP given, SEXP shape, subscript *chosen) {
     PROTECT(given = handle_peek(given).kind == TFFI_TENSOR ? array_from_tensor(given) : given);
     chosen->is_single = Rf_xlength(given) == 1;
-    if (!subscript_read_positions(given, chosen)) {
+    if (!read_positions(given, chosen)) {
         SEXP extents = shape ? shape : Rf_ScalarReal((double)chosen->extent);
         given = call_package("positions_of", Rf_list2(given, extents));
-        if (!subscript_read_positions(given, chosen))
+        if (!read_positions(given, chosen))
             call_fail(TFFI_ERROR_INDEX, "subscript out of bounds, or NA");
     }
     UNPROTECT(1);

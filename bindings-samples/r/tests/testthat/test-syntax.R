@@ -132,6 +132,18 @@ test_that("an integer with no dimensions is not wrapped into a narrower dtype", 
   total <- sum(as_tensor(c(400L, 600L)))
   expect_identical(as.vector(bytes < total), c(TRUE, TRUE))
   expect_identical(as.vector(total - bytes), c(999L, 750L))
+  bytes[1] <- total
+  expect_identical(as.vector(bytes), c(1000L, 250L))
+})
+
+test_that("a wider number scales a float16 without being rounded to it first", {
+  scaled <- as_tensor(2^-10, "float16") * sum(as_tensor(2^20))
+  expect_identical(list(scaled$dtype, scaled$item()), list("float16", 2^10))
+})
+
+test_that("a number beside a matrix of one element gives a matrix", {
+  expect_identical(as.array(as_tensor(2) + matrix(1)), 2 + matrix(1))
+  expect_identical(as.array(matrix(1) - sum(as_tensor(2))), matrix(1) - 2)
 })
 
 test_that("%*% shapes vectors as R does", {
