@@ -10,13 +10,17 @@ typedef struct buffer {
     tffi_array array;
 } buffer;
 
+static tffi_value dense(tffi_job *job, tffi_value tensor) {
+    return job->api->describe(job, tensor).layout ? TFFI_CALL(job, "to_dense", tensor) : tensor;
+}
+
 static buffer buffer_of(tffi_job *job, tffi_value source, int32_t dtype) {
     tffi_array array = job->api->describe(job, source);
     if (array.element_count > INT_MAX)
         TFFI_FAIL(job, TFFI_ERROR_LIMIT, "MPI sends at most %d elements of a tensor", INT_MAX);
     tffi_value tensor = TFFI_CALL(job, "empty", TFFI_CALL(job, "size", source),
                                   tffi_named("dtype", tffi_dtype(dtype)));
-    TFFI_CALL(job, "copy_", tensor, array.layout ? TFFI_CALL(job, "to_dense", source) : source);
+    TFFI_CALL(job, "copy_", tensor, dense(job, source));
     return (buffer){tensor, job->api->describe(job, tensor)};
 }
 
@@ -119,6 +123,9 @@ static tffi_value broadcast(tffi_job *job, const world *world, const tffi_value 
     if (root < 0 || root >= world->size)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "mpi::broadcast_: root must be from 0 to %d",
                          world->size - 1);
+    for (int64_t i = 0; i < args[0].count; i++)
+        if (job->api->describe(job, args[0].items[i]).layout)
+            return TFFI_FAIL(job, TFFI_ERROR_TYPE, "mpi::broadcast_ overwrites only dense tensors");
     for (int64_t i = 0; i < args[0].count; i++, job->api->rewind(job, mark)) {
         tffi_value tensor = args[0].items[i];
         buffer sent = buffer_of(job, tensor, job->api->describe(job, tensor).dtype);
@@ -150,7 +157,8 @@ static tffi_value all_gather(tffi_job *job, const world *world, const tffi_value
     tffi_value *shape = job->api->allocate(job, original.rank + 1, sizeof *shape);
     for (int32_t i = 0; shape && i <= original.rank; i++)
         shape[i] = tffi_int(i == 0 ? world->size : original.shape[i - 1]);
-    tffi_value rows = TFFI_CALL(job, "expand", args[0], tffi_list(shape, original.rank + 1));
+    tffi_value rows =
+        TFFI_CALL(job, "expand", dense(job, args[0]), tffi_list(shape, original.rank + 1));
     buffer all = buffer_of(job, rows, original.dtype);
     if (job->status)
         return tffi_none();
@@ -179,8 +187,8 @@ static tffi_value average_gradients(tffi_job *job, const world *world, const tff
         if (!used[i])
             continue;
         tffi_value parameter = tffi_named(NULL, args[0].items[i]), own = gradients[i];
-        bool dense = own.kind == TFFI_TENSOR && job->api->describe(job, own).layout == 0;
-        tffi_value target = dense ? own : TFFI_CALL(job, "zeros_like", parameter);
+        bool is_dense = own.kind == TFFI_TENSOR && job->api->describe(job, own).layout == 0;
+        tffi_value target = is_dense ? own : TFFI_CALL(job, "zeros_like", parameter);
         tffi_value average = reduce(job, world, own.kind == TFFI_TENSOR ? own : target, mean);
         TFFI_CALL(job, "autograd::set_grad", parameter, TFFI_CALL(job, "copy_", target, average));
     }

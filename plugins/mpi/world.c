@@ -110,7 +110,7 @@ static uint64_t fingerprint(tffi_job *job, uint64_t hash, tffi_value value) {
         tffi_array array = job->api->describe(job, value);
         for (int32_t i = 0; i < array.rank; i++)
             hash = mix(hash, array.shape[i]);
-        return mix(mix(hash, array.rank), array.dtype);
+        return mix(mix(mix(hash, array.rank), array.dtype), array.layout);
     }
     if (value.kind == TFFI_INT)
         return mix(hash, value.integer);
@@ -127,7 +127,7 @@ void world_agree(tffi_job *job, const char *op, const tffi_value *args) {
     if (!all_give(hash, &code))
         TFFI_FAIL(job, TFFI_ERROR_VALUE,
                   "%s: the ranks disagree, or one has ended. All must call the same op, with the "
-                  "same shapes, dtypes and options",
+                  "same shapes, dtypes, layouts and options",
                   op);
     world_check(job, code);
 }

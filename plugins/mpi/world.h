@@ -15,8 +15,8 @@ typedef struct world {
 typedef tffi_value (*world_body)(tffi_job *job, const world *world, const tffi_value *args);
 tffi_value world_run(tffi_job *job, world_body body, const tffi_value *args);
 
-/* Fails on every rank unless all are in the same op, with tensors of the same shapes and dtypes and
- * otherwise equal arguments. MPI itself would hang, or mix up their bytes. */
+/* Fails on every rank unless all are in the same op, with tensors of the same shapes, dtypes and
+ * layouts, and otherwise equal arguments. MPI itself would hang, or mix up their bytes. */
 void world_agree(tffi_job *job, const char *op, const tffi_value *args);
 
 /* Fails the job unless `code` is MPI_SUCCESS. */

@@ -55,6 +55,8 @@ answers = {
         "shape": refusal("mpi::all_reduce", torchffi.ones(2 + rank)),
         "dtype": refusal("mpi::all_gather", ones.long() if rank else ones),
         "op": refusal("mpi::all_gather" if rank else "mpi::all_reduce", ones),
+        "layout": refusal("mpi::broadcast_", [ones.to_sparse() if rank else ones]),
+        "sparse": refusal("mpi::broadcast_", [ones.to_sparse()]),
         "root": refusal("mpi::broadcast_", [ones], size),
         "reduction": refusal("mpi::all_reduce", ones, "median"),
         "mean": refusal("mpi::all_reduce", ones.long(), "mean"),
@@ -63,6 +65,10 @@ answers = {
         name: collectives(tensors[rank], reductions)
         for name, (tensors, reductions) in problem["collectives"].items()
     },
+    "sparse": [
+        call_op(op, (torchffi.eye(2) * rank).to_sparse())
+        for op in ("mpi::all_reduce", "mpi::all_gather")
+    ],
     "weights": train(problem, rank, size),
     "gradients": partly_used_gradients(rank),
 }

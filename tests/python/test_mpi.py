@@ -86,6 +86,12 @@ def test_collectives_agree_with_pytorch_on_the_stacked_tensors(problem, ranks, n
         )
 
 
+def test_sparse_tensors_travel_as_dense(ranks):
+    stacked = torch.stack([torch.eye(2) * rank for rank in range(2)])
+    for answers in ranks:
+        torch.testing.assert_close(answers["sparse"], [stacked.sum(0), stacked])
+
+
 def test_a_missing_gradient_counts_as_zero_unless_all_ranks_miss_it(ranks):
     for answers in ranks:
         used_by_one, unused = answers["gradients"]
@@ -99,6 +105,8 @@ def test_a_missing_gradient_counts_as_zero_unless_all_ranks_miss_it(ranks):
         ("shape", "ranks disagree"),
         ("dtype", "ranks disagree"),
         ("op", "ranks disagree"),
+        ("layout", "ranks disagree"),
+        ("sparse", "only dense tensors"),
         ("root", "root must be from 0 to 1"),
         ("reduction", "not 'median'"),
         ("mean", "can't take the mean"),
