@@ -56,17 +56,20 @@ static PyTypeObject *record_type(const tffi_value *record) {
     return made->type;
 }
 
-static PyObject *sequence_new(const tffi_value *value) {
-    if (value->kind == TFFI_LIST && !(value->flags & TFFI_TUPLE))
-        return PyList_New(value->count);
-    if (value->count == 0 || !value->items[0].name)
-        return PyTuple_New(value->count);
-    PyTypeObject *type = record_type(value);
-    return type ? type->tp_alloc(type, value->count) : NULL;
+/* Takes over the tuple. Only its own constructor can fill a subclass, as a tuple caches its hash.
+ */
+static PyObject *record_new(const tffi_value *record, PyObject *items) {
+    PyTypeObject *type = record_type(record);
+    PyObject *args = type ? PyTuple_Pack(1, items) : NULL;
+    PyObject *made = args ? PyTuple_Type.tp_new(type, args, NULL) : NULL;
+    Py_XDECREF(args);
+    Py_DECREF(items);
+    return made;
 }
 
 static PyObject *convert_sequence(tffi_value *value, const sources *from) {
-    PyObject *sequence = sequence_new(value);
+    const bool is_list = value->kind == TFFI_LIST && !(value->flags & TFFI_TUPLE);
+    PyObject *sequence = is_list ? PyList_New(value->count) : PyTuple_New(value->count);
     for (int64_t i = 0; sequence && i < value->count; i++) {
         PyObject *item = convert(&value->items[i], from);
         if (item)
@@ -74,7 +77,8 @@ static PyObject *convert_sequence(tffi_value *value, const sources *from) {
         else
             Py_CLEAR(sequence);
     }
-    return sequence;
+    const bool is_record = !is_list && value->count > 0 && value->items[0].name;
+    return sequence && is_record ? record_new(value, sequence) : sequence;
 }
 
 static PyObject *convert_dict(tffi_value *value, const sources *from) {

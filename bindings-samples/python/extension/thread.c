@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static _Thread_local thread_state thread;
@@ -22,8 +23,14 @@ static void resume(void *saved) {
     pthread_cleanup_pop(0);
 }
 
+/* Python stops counting as initialized before the main thread runs the last finalizers. */
+static bool can_run_python(void) {
+    return Py_IsInitialized() ||
+           (syscall(SYS_gettid) == getpid() && PyGILState_GetThisThreadState());
+}
+
 void thread_run_with_gil(void (*work)(void *), void *data) {
-    if (!Py_IsInitialized())
+    if (!can_run_python())
         return;
     pthread_cleanup_push(sleep_until_exit, NULL);
     PyGILState_STATE state = PyGILState_Ensure();

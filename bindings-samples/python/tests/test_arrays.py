@@ -88,6 +88,17 @@ def test_shared_memory_lives_as_long_as_its_last_user(max_version):
     assert alive() is None
 
 
+def test_memory_that_numpy_shares_cannot_move():
+    a = T.ones(4)
+    shared = a.numpy()
+    with pytest.raises(T.Error, match="not resizable"):
+        a.view(-1).resize_(10**7)
+    a.add_(1)
+    assert shared.tolist() == [2] * 4
+    del shared
+    assert a.resize_(10**5)[:4].tolist() == [2] * 4
+
+
 def test_what_cannot_be_shared_is_refused_or_forced():
     tracked, conjugate = T.ones(1, requires_grad=True), T.tensor([1j]).conj()
     for tensor, expected in ((tracked, [1]), (conjugate, [-1j])):

@@ -165,6 +165,25 @@ def test_several_results_have_names():
     assert (values.tolist(), indices.tolist()) == ([5, 7], [1, 0])
 
 
+def test_several_results_hash_as_their_tuple():
+    result = T.ones(2).max(0)
+    assert hash(result) == hash(tuple(result))
+
+
+def test_the_limits_of_dtypes_are_pytorchs():
+    floating = "float16 bfloat16 float32 float64 complex64 complex128"
+    integer = "int8 int16 int32 int64 uint8 uint16 uint32 uint64"
+    for kind, names in ("finfo", floating), ("iinfo", integer):
+        for name in names.split():
+            ours, theirs = vars(getattr(T, kind)(name)), getattr(torch, kind)(getattr(torch, name))
+            assert ours == {
+                field: getattr(theirs, field) for field in dir(theirs) if field[0] != "_"
+            }
+    for kind, name in (T.finfo, T.int32), (T.finfo, T.float8_e5m2), (T.iinfo, T.bool):
+        with pytest.raises(TypeError, match=name):
+            kind(name)
+
+
 def test_an_op_that_writes_gives_back_its_argument():
     a, out, indices = T.ones(2), T.empty(2), T.empty(2, dtype=T.int64)
     assert a.mul_(3) is a

@@ -210,6 +210,21 @@ def test_ops_work_while_the_interpreter_shuts_down(run_python):
     assert run_python(code) == "34"
 
 
+def test_hooks_run_while_the_interpreter_shuts_down(run_python):
+    code = """
+        import torchffi as T
+
+        class Late:
+            def __del__(self, x=T.ones(1, requires_grad=True), print=print):
+                x.register_hook(lambda gradient: 2 * gradient)
+                x.backward()
+                print(x.grad.item())
+
+        late = Late()
+    """
+    assert run_python(code) == "2.0\n"
+
+
 def test_the_manuals_examples_print_what_it_says(run_python):
     manual = (PACKAGE.parents[1] / "docs" / "python.md").read_text()
     code = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))

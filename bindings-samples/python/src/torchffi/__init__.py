@@ -10,6 +10,7 @@ from ._C import Object, Op, Tensor, call_op, scope
 from ._errors import Error, LinAlgError, OutOfMemoryError
 from ._files import load, save
 from ._hints import TYPE_CHECKING, Any
+from ._limits import finfo, iinfo
 from ._modes import (
     autocast,
     boxed_calls,
@@ -54,9 +55,11 @@ __all__ = [
     "dtype",
     "enable_grad",
     "fft",
+    "finfo",
     "from_dlpack",
     "from_numpy",
     "frombuffer",
+    "iinfo",
     "index_base",
     "inference_mode",
     "is_grad_enabled",
