@@ -4,6 +4,7 @@
 #include "call/match.h"
 #include "call/numbers.h"
 #include "call/prepare.h"
+#include "call/shapes.h"
 #include "call/typed.h"
 #include "core/values.h"
 
@@ -113,7 +114,11 @@ __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const c
     if (LIKELY(which)) {
         room.may_retry = which->repeatable;
         overload *plain = UNLIKELY(which->factory) ? which->factory : which;
+        const shapes *saved =
+            UNLIKELY(which->resizes) ? shapes_save(job, &which->schema, matched) : NULL;
         owned = run_in_base(job, plain, matched);
+        if (UNLIKELY(saved) && job->status)
+            shapes_restore(job, saved);
         if (UNLIKELY(which->factory) && matched[plain->schema.parameter_count].integer)
             require_gradient(job, owned);
     }

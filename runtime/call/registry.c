@@ -3,6 +3,7 @@
 #include "call/registry.h"
 
 #include "call/mismatch.h"
+#include "call/shapes.h"
 #include "call/symbols.h"
 #include "core/plugin.h"
 #include "core/table.h"
@@ -148,6 +149,7 @@ static void build_declared(tffi_job *job, batch *added, const declarations *decl
         if (!fresh)
             return;
         fresh->declared = true;
+        fresh->resizes = shapes_may_change(&entry->schema);
         fresh->repeatable = !fresh->mutates && entry->schema.result_count > 0;
         /* Only the C++ types tell: the dispatcher spells a Dimname "str". */
         fresh->unsupported =

@@ -51,6 +51,7 @@ struct overload {
     bool unsupported;         /* it takes the names of dimensions */
 
     bool mutates, aliases;
+    bool resizes;           /* see shapes.h */
     bool repeatable;        /* a call that ran out of memory has changed nothing */
     const tffi_op_def *def; /* for an op written in C, or in the bridge */
     bool throws;            /* it is the bridge's */

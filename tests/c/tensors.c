@@ -103,6 +103,36 @@ Test(tensors, an_array_serves_again_after_a_failed_description) {
     cr_assert_eq(array.element_count, 2);
 }
 
+static void assert_is_still_two_by_three(tffi_value tensor) {
+    tffi_array array = describe(tensor);
+    cr_assert(array.rank == 2 && array.shape[0] == 2 && array.shape[1] == 3);
+    ASSERT_ELEMENTS(tensor, 1, 3, 5, 2, 4, 6);
+}
+
+Test(tensors, a_resize_that_fails_leaves_the_tensor_as_it_was) {
+    static int32_t data[] = {1, 2, 3, 4, 5, 6};
+    tffi_array array = array_of(data, (int64_t[]){1, 2});
+    tffi_value result, own = copy_in(array), many = tffi_int(1000);
+    tffi_value shared = worked(tffi_tensor_wrap(cx, &array, NULL, NULL, &result), &result);
+    tffi_value large = CALL("ones", many, tffi_named("dtype", tffi_dtype(TFFI_INT32)));
+    FAILS(TFFI_ERROR_RUNTIME, "not resizable", "resize_", shared, many);
+    assert_is_still_two_by_three(shared);
+    FAILS(TFFI_ERROR_RUNTIME, "not resizable", "resize_as_", shared, large);
+    assert_is_still_two_by_three(shared);
+    FAILS(TFFI_ERROR_RUNTIME, "not resizable", "neg", large, tffi_named("out", shared));
+    assert_is_still_two_by_three(shared);
+    FAILS(TFFI_ERROR_RUNTIME, "not resizable", "unbind_copy", CALL("unsqueeze", large, tffi_int(0)),
+          tffi_named("out", LIST(shared)));
+    assert_is_still_two_by_three(shared);
+    FAILS(TFFI_ERROR_MEMORY, "", "resize_", own, tffi_int(INT64_C(1) << 55));
+    assert_is_still_two_by_three(own);
+
+    tffi_value other = CALL("clone", large);
+    FAILS(TFFI_ERROR_RUNTIME, "", "set_", other, CALL("torchffi::storage", shared), tffi_int(0),
+          LIST(tffi_int(2000)));
+    cr_assert_leq(describe(other).element_count, describe(other).data == data ? 6 : 1000);
+}
+
 Test(tensors, dlpack_shares_memory_in_both_versions) {
     tffi_value tensor = CALL("t", copy_in(array_of((int32_t[]){1, 2, 3, 4, 5, 6}, NULL))), result;
     for (int versioned = 0; versioned <= 1; versioned++) {

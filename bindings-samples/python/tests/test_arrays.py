@@ -92,7 +92,7 @@ def test_memory_that_numpy_shares_cannot_move():
     a = T.ones(4)
     shared = a.numpy()
     with pytest.raises(T.Error, match="not resizable"):
-        a.view(-1).resize_(10**7)
+        a.resize_(10**7)
     a.add_(1)
     assert shared.tolist() == [2] * 4
     del shared
