@@ -1,4 +1,5 @@
 /* The runtime's own allocations: a small call makes none, and any one of them may fail. */
+#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -33,6 +34,24 @@ Test(allocations, a_small_call_allocates_nothing_of_ours) {
         long count = watch_stop();
         cr_assert(round == 0 ? count > 0 : count == 0, "%ld in round %d", count, round);
     }
+}
+
+static size_t heap_after(tffi_value a, int calls, int failures) {
+    int32_t statuses = TFFI_OK;
+    for (tffi_value view; calls-- > 0; tffi_release(&view))
+        statuses |= tffi_call_op(cx, "t", &a, 1, &view);
+    cr_assert_eq(statuses, TFFI_OK);
+    for (; failures > 0; failures -= 2) {
+        FAILS(TFFI_ERROR_TYPE, "missing", "mm", a);
+        FAILS(TFFI_ERROR_INDEX, "out of range", "sum", a, tffi_int(5));
+    }
+    return mallinfo2().uordblks;
+}
+
+Test(allocations, ten_million_calls_and_ten_thousand_failures_leave_the_heap_flat) {
+    tffi_value a = CALL("ones", tffi_int(4), tffi_int(4));
+    size_t before = heap_after(a, 1000, 10);
+    cr_assert_leq(heap_after(a, 10000000, 10000), before + 10000);
 }
 
 /* A scenario stops at its first failure. Its handles are the scope's, and the rest waits here. */

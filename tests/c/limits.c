@@ -88,3 +88,12 @@ Test(limits, a_million_handles_in_wide_and_deep_scopes_take_linear_time) {
     cr_assert(!status && live_handles() == kept + 1);
     free(copies);
 }
+
+Test(limits, a_scope_closes_even_if_what_it_should_keep_holds_itself) {
+    tffi_value items[3];
+    cr_assert_eq(tffi_scope_open(cx), TFFI_OK);
+    items[0] = FLOATS(1);
+    items[1] = items[2] = tffi_list(items, 3);
+    cr_assert_eq(tffi_scope_close(cx, &items[1]), TFFI_OK);
+    ASSERT_ELEMENTS(items[0], 1);
+}
