@@ -73,21 +73,23 @@ static int32_t cheapest(tffi_job *job, const tffi_op *op, const arguments *given
     return lowest;
 }
 
-/* Makes the choice, and gives the arguments in the order that it refers to. */
-OUT_OF_LINE static const tffi_value *search(tffi_job *job, const tffi_op *op,
-                                            const tffi_value *args, int32_t count, choice *made) {
+/* Makes the choice, and leaves the arguments in the order that it refers to. */
+OUT_OF_LINE static bool search(tffi_job *job, const tffi_op *op, const tffi_value **args,
+                               int32_t count, choice *made) {
     const overload *newest = registry_newest();
-    const arguments given = arranged(job, args, count);
+    const arguments given = arranged(job, *args, count);
     if (job->status)
-        return NULL;
+        return false;
+    made->overload = NULL;
     /* The dear conversions look inside tensors, so they are tried only when they could win. */
-    if (cheapest(job, op, &given, false, made) < COST_DEAR) {
-        if (made->pattern && given.all == args && !job->status)
-            choices_remember(job, op, made, args, count, newest);
-    } else if (cheapest(job, op, &given, true, made) == COST_NEVER) {
+    if (cheapest(job, op, &given, false, made) >= COST_DEAR)
+        cheapest(job, op, &given, true, made);
+    else if (made->pattern && given.all == *args && !job->status)
+        choices_remember(job, op, made, *args, count, newest);
+    if (!made->overload)
         mismatch_explain(job, op, &given);
-    }
-    return given.all;
+    *args = given.all;
+    return made->overload && !job->status;
 }
 
 /* ---- Laying out ---------------------------------------------------------------------------- */
@@ -97,6 +99,7 @@ static void lay_out(tffi_job *job, const choice *made, const tffi_value *args,
     const schema *signature = &made->overload->schema;
     const schema_field *parameter = signature->parameters;
     for (int32_t i = 0, count = signature->parameter_count; i < count; i++, parameter++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is one for each parameter
         int8_t source = made->sources[i];
         if (source >= 0)
             matched[i] = values_make(args[source].kind, 0, args[source].a, args[source].b);
@@ -128,8 +131,7 @@ overload *match(tffi_job *job, const tffi_op *op, const tffi_value *args, int64_
     fresh.pattern = choices_pattern(job, args, (int32_t)count);
     const choice *made = choices_find(op, fresh.pattern, args, (int32_t)count);
     if (UNLIKELY(!made)) {
-        args = search(job, op, args, (int32_t)count, &fresh);
-        if (job->status)
+        if (!search(job, op, &args, (int32_t)count, &fresh))
             return NULL;
         made = &fresh;
     }

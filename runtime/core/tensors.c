@@ -81,9 +81,8 @@ bool tensors_can_wrap(const tffi_array *array) {
 
 /* Whether copying between the two, which have one shape, is moving one short run of bytes. */
 static bool are_laid_out_alike(const tffi_array *tensor, const tffi_array *host) {
-    bool alike = tensor->data && tensor->contiguous && tensor->device == DEVICE_CPU &&
-                 host->device == DEVICE_CPU && tensor->dtype == host->dtype &&
-                 tensor->element_count <= SERIAL_COPY;
+    bool alike = tensor->contiguous && tensor->device == DEVICE_CPU && host->device == DEVICE_CPU &&
+                 tensor->dtype == host->dtype && tensor->element_count <= SERIAL_COPY;
     for (int32_t i = 0; alike && host->strides && i < host->rank; i++)
         alike = host->shape[i] == 1 || host->strides[i] == tensor->strides[i];
     /* A host's bool may be any byte, and libtorch's copy makes it 0 or 1. */
@@ -195,7 +194,7 @@ tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type)
         return tffi_none();
     tffi_value copy = empty_like(job, array, type == -1 ? array->dtype : type);
     tffi_array target = tensors_describe(job, copy);
-    if (are_laid_out_alike(&target, array))
+    if (target.data && are_laid_out_alike(&target, array))
         memcpy(target.data, array->data, (size_t)extent_of(&target));
     else if (!job->status)
         TFFI_CALL(job, "copy_", copy, view_of(job, array));
@@ -268,7 +267,7 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
             strides[i] = i == 0 ? 1 : strides[i - 1] * target.shape[i - 1];
         target.strides = strides;
     }
-    if (are_laid_out_alike(&source, &target)) {
+    if (source.data && are_laid_out_alike(&source, &target)) {
         memmove(buffer, source.data, (size_t)size);
         return;
     }
