@@ -48,7 +48,7 @@ static tffi_value cuda(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value cast(tffi_job *job, const tffi_value *args) {
-    return TFFI_CALL(job, "to.dtype", args[0], tffi_string(job->data),
+    return TFFI_CALL(job, "to.dtype", args[0], tffi_dtype(*(const int32_t *)job->data),
                      tffi_named("memory_format", args[1]));
 }
 
@@ -60,10 +60,11 @@ static tffi_value cast(tffi_job *job, const tffi_value *args) {
         .flags = TFFI_OP_METHOD | TFFI_OP_QUICK                                                    \
     }
 
-#define CAST(name, dtype)                                                                          \
+#define CAST(name, dtype, code)                                                                    \
     {                                                                                              \
-        .schema = "aten::" name "(Tensor(a) self, " FORMAT, .kernel = cast, .data = (dtype),       \
-        .doc = "The tensor as " dtype ".", .flags = TFFI_OP_METHOD | TFFI_OP_QUICK                 \
+        .schema = "aten::" name "(Tensor(a) self, " FORMAT, .kernel = cast,                        \
+        .data = &(int32_t){code}, .doc = "The tensor as " dtype ".",                               \
+        .flags = TFFI_OP_METHOD | TFFI_OP_QUICK                                                    \
     }
 
 static const tffi_op_def method_ops[] = {
@@ -76,18 +77,18 @@ static const tffi_op_def method_ops[] = {
     METHOD("cpu(Tensor(a) self, " FORMAT, cpu, "The tensor in main memory."),
     METHOD("cuda(Tensor(a) self, Device? device=None, bool non_blocking=False, " FORMAT, cuda,
            "The tensor on a GPU: the current one, unless another is given."),
-    CAST("bool", "bool"),
-    CAST("byte", "uint8"),
-    CAST("char", "int8"),
-    CAST("short", "int16"),
-    CAST("int", "int32"),
-    CAST("long", "int64"),
-    CAST("half", "float16"),
-    CAST("bfloat16", "bfloat16"),
-    CAST("float", "float32"),
-    CAST("double", "float64"),
-    CAST("cfloat", "complex64"),
-    CAST("cdouble", "complex128"),
+    CAST("bool", "bool", TFFI_BOOLEAN),
+    CAST("byte", "uint8", TFFI_UINT8),
+    CAST("char", "int8", TFFI_INT8),
+    CAST("short", "int16", TFFI_INT16),
+    CAST("int", "int32", TFFI_INT32),
+    CAST("long", "int64", TFFI_INT64),
+    CAST("half", "float16", TFFI_FLOAT16),
+    CAST("bfloat16", "bfloat16", TFFI_BFLOAT16),
+    CAST("float", "float32", TFFI_FLOAT32),
+    CAST("double", "float64", TFFI_FLOAT64),
+    CAST("cfloat", "complex64", TFFI_COMPLEX64),
+    CAST("cdouble", "complex128", TFFI_COMPLEX128),
     {0},
 };
 BUILTIN_OPS(method_ops);
