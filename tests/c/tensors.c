@@ -121,7 +121,8 @@ Test(tensors, a_resize_that_fails_leaves_the_tensor_as_it_was) {
     assert_is_still_two_by_three(shared);
     FAILS(TFFI_ERROR_RUNTIME, "not resizable", "neg", large, tffi_named("out", shared));
     assert_is_still_two_by_three(shared);
-    FAILS(TFFI_ERROR_RUNTIME, "not resizable", "unbind_copy", CALL("unsqueeze", large, tffi_int(0)),
+    /* "Not resizable", or from libtorch 2.4, which doesn't try, "the size ... must match". */
+    FAILS(TFFI_ERROR_RUNTIME, "siz", "unbind_copy", CALL("unsqueeze", large, tffi_int(0)),
           tffi_named("out", LIST(shared)));
     assert_is_still_two_by_three(shared);
     FAILS(TFFI_ERROR_MEMORY, "", "resize_", own, tffi_int(INT64_C(1) << 55));
