@@ -32,7 +32,7 @@ static tffi_value export_results(tffi_job *job, const schema *signature, const t
     return tuple;
 }
 
-/* The next three give results that the caller owns. */
+/* From here on, each function gives results that the caller owns. */
 
 /* A kernel of ours, of a plugin or of the bridge. The boxed path is one of the bridge's. */
 OUT_OF_LINE static tffi_value run_kernel(tffi_job *job, overload *which,
