@@ -20,6 +20,18 @@ void tensor_retain(void *tensor) {
 
 void tensor_release(void *tensor) { Reference::reclaim(static_cast<c10::TensorImpl *>(tensor)); }
 
+bool tensor_prefetch(const void *tensor) {
+    const auto &impl = impl_of(tensor);
+    auto *storage = reinterpret_cast<const char *>(impl.unsafe_storage().unsafeGetStorageImpl());
+    constexpr size_t last = sizeof(c10::StorageImpl) - 1;
+    if (storage)
+        for (const char *part : {storage, storage + last / 2, storage + last})
+            __builtin_prefetch(part, 1);
+    static_assert(sizeof(c10::VariableVersion) == sizeof(void *));
+    __builtin_prefetch(*reinterpret_cast<void *const *>(&impl.version_counter()), 1);
+    return impl.key_set().has_backend(c10::BackendComponent::CPUBit);
+}
+
 bridge_traits tensor_traits(const void *tensor) {
     // Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
     static constexpr c10::DispatchKeySet plain =
@@ -90,6 +102,7 @@ void fill_tensors(bridge_table &table) {
     table.undefined_tensor = c10::UndefinedTensorImpl::singleton();
     table.tensor_retain = tensor_retain;
     table.tensor_release = tensor_release;
+    table.tensor_prefetch = tensor_prefetch;
     table.tensor_traits = tensor_traits;
     table.tensor_is_traced = tensor_is_traced;
     table.tensor_bytes = tensor_bytes;

@@ -7,6 +7,7 @@
 #include "core/thread.h"
 
 enum { LIVE = 1, PIN = 2, CHUNK_SLOTS = 512, MAX_CHUNKS = 1 << 19, LAST_GENERATION = INT32_MAX };
+enum { GROUP = 8, CACHE_LINE = 64, TENSOR_EXTENT = 256 }; /* the lines that a TensorImpl lies in */
 
 static slot *_Atomic chunks[MAX_CHUNKS];
 static uint32_t chunk_count;  /* under LOCK_HANDLES */
@@ -67,7 +68,7 @@ uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes
         return 0;
     }
     slot *fresh = pop(own);
-    fresh->pointer = pointer;
+    __atomic_store_n(&fresh->pointer, pointer, __ATOMIC_RELAXED); /* `release_group` peeks at it */
     fresh->kind = kind;
     fresh->bytes = bytes >= NOTICES_SMALLEST_COUNTED ? bytes : 0;
     if (fresh->bytes)
@@ -133,6 +134,39 @@ void handles_release(uint64_t handle) {
     slot *released = change_state(handle, -LIVE, &state);
     if (released && (uint32_t)state == 0)
         recycle(released, state >> 32);
+}
+
+/* The handles' memory has usually left the cache. Each pass asks for all that the next one reads,
+ * so that the misses overlap. */
+static int64_t release_group(uint64_t *handles, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const slot *live = handles_peek(handles[i]);
+        const char *start = live ? __atomic_load_n(&live->pointer, __ATOMIC_RELAXED) : NULL;
+        for (size_t offset = 0; start && offset < TENSOR_EXTENT; offset += CACHE_LINE)
+            __builtin_prefetch(start + offset, 1);
+    }
+    slot *dead[GROUP];
+    int64_t dead_count = 0, bytes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t state;
+        slot *released = change_state(handles[i], -LIVE, &state);
+        handles[i] = 0;
+        if (released && (uint32_t)state == 0)
+            dead[dead_count++] = released;
+    }
+    for (int64_t i = 0; i < dead_count; i++)
+        if (dead[i]->kind == TFFI_TENSOR && bridge.tensor_prefetch(dead[i]->pointer))
+            bytes += dead[i]->bytes;
+    for (int64_t i = 0; i < dead_count; i++)
+        recycle(dead[i], dead[i]->state >> 32);
+    return bytes;
+}
+
+EXPORT int64_t tffi_release_handles(uint64_t *handles, int64_t count) {
+    int64_t bytes = 0;
+    for (int64_t done = 0; handles && done < count; done += GROUP)
+        bytes += release_group(handles + done, count - done < GROUP ? count - done : GROUP);
+    return bytes;
 }
 
 slot *handles_pin(uint64_t handle) {

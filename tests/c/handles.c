@@ -30,6 +30,23 @@ Test(handles, a_second_release_does_not_touch_the_slots_next_owner) {
     ASSERT_ELEMENTS(duplicate, 1);
 }
 
+Test(handles, many_are_released_at_once_and_tell_their_bytes) {
+    tffi_value tensors[11], kept = FLOATS(1);
+    uint64_t handles[15] = {0};
+    for (int i = 0; i < 11; i++) {
+        tensors[i] = CALL("zeros", tffi_int(1000));
+        handles[i] = tensors[i].handle;
+    }
+    handles[11] = handles[10];
+    handles[12] = CALL("view", tensors[0], tffi_int(-1)).handle;
+    handles[14] = kept.handle;
+    cr_assert_eq(tffi_release_handles(handles, 14), 11 * 4000);
+    for (int i = 0; i < 14; i++)
+        cr_assert(handles[i] == 0 && !is_live(tensors[i % 11]));
+    cr_assert_eq(tffi_release_handles(NULL, 1) + tffi_release_handles(&handles[14], -1), 0);
+    cr_assert(is_live(kept));
+}
+
 Test(handles, a_handle_can_move_out_of_a_list) {
     tffi_value parts;
     cr_assert_eq(tffi_call_op(cx, "unbind", TFFI_ITEMS(FLOATS(1, 2)), &parts), TFFI_OK);
