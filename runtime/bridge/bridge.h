@@ -96,11 +96,17 @@ typedef struct bridge_modes {
 /* The dispatch keys to leave out of a call. */
 typedef enum bridge_skip { SKIP_NOTHING, SKIP_AUTOGRAD, SKIP_AUTOGRAD_AND_VIEWS } bridge_skip;
 
+enum {
+    TRAIT_AUTOGRAD = 1, /* it has autograd metadata, as a view does too */
+    TRAIT_SPECIAL = 2,  /* it isn't a plain tensor in main memory */
+    TRAIT_COMPLEX = 4
+};
+
 /* The little that every call asks of a tensor. */
 typedef struct bridge_traits {
     int64_t element_count;
-    int8_t dtype;
-    bool plain_cpu, has_autograd_metadata;
+    uint32_t bits;
+    int32_t dtype;
 } bridge_traits;
 
 typedef struct bridge_operator {

@@ -74,8 +74,8 @@ template <class Parameter, cxx_form form> constexpr cxx_type report(const char *
 #define REPORT(name, form, ...) report<__VA_ARGS__, CXX_##form>(name),
 constexpr cxx_type types[] = {CXX_TYPES(REPORT){}};
 
-// The layouts that runtime/call/typed.c writes and reads. Those of another standard library or
-// processor send every call down the boxed path.
+// The layouts that runtime/call/cells.c writes and typed.c reads. Those of another standard library
+// or processor send every call down the boxed path.
 bool layouts_are_known() {
 #if defined(__x86_64__) && defined(__GLIBCXX__)
     static_assert(!in_registers<at::Tensor> && !in_registers<c10::Scalar> &&

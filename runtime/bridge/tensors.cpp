@@ -38,8 +38,13 @@ bridge_traits tensor_traits(const void *tensor) {
         c10::DispatchKeySet({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
                              c10::DispatchKey::AutocastCPU, c10::DispatchKey::ADInplaceOrView});
     const auto &impl = impl_of(tensor);
-    return {impl.numel(), int8_t(c10::typeMetaToScalarType(impl.dtype())),
-            (impl.key_set() | plain) == plain, impl.autograd_meta() != nullptr};
+    const bool has_metadata = impl.autograd_meta();
+    const auto dtype = c10::typeMetaToScalarType(impl.dtype());
+    return {impl.numel(),
+            uint32_t((has_metadata ? TRAIT_AUTOGRAD : 0) |
+                     ((impl.key_set() | plain) == plain ? 0 : TRAIT_SPECIAL) |
+                     (c10::isComplexType(dtype) ? TRAIT_COMPLEX : 0)),
+            int32_t(dtype)};
 }
 
 bool tensor_is_traced(void *const *place, bool grad) try {

@@ -66,8 +66,7 @@ static void apply_int(tffi_job *job, selection *at, int64_t index) {
     at->source_dim++;
 }
 
-static tffi_value take_slice(tffi_job *job, tffi_value tensor, int64_t dim,
-                             const tffi_value *parts) {
+static tffi_value take_slice(tffi_job *job, const selection *at, const tffi_value *parts) {
     for (int i = 0; i < 3; i++)
         if (parts[i].kind != TFFI_INT && parts[i].kind != TFFI_NONE)
             return TFFI_FAIL(job, TFFI_ERROR_TYPE,
@@ -75,14 +74,14 @@ static tffi_value take_slice(tffi_job *job, tffi_value tensor, int64_t dim,
     int64_t step = parts[2].kind == TFFI_INT ? parts[2].integer : 1;
     if (step <= 0)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "a slice's step must be greater than zero");
-    return TFFI_CALL(job, "slice.Tensor", tensor, tffi_int(dim), tffi_named(NULL, parts[0]),
-                     tffi_named(NULL, parts[1]), tffi_int(step));
+    return TFFI_CALL(job, "slice.Tensor", at->view, tffi_int(at->view_dim),
+                     tffi_named(NULL, parts[0]), tffi_named(NULL, parts[1]), tffi_int(step));
 }
 
 /* A slice that takes everything costs no call. */
 static void apply_slice(tffi_job *job, selection *at, const tffi_value *parts) {
     if (parts[0].kind != TFFI_NONE || parts[1].kind != TFFI_NONE || parts[2].kind != TFFI_NONE)
-        at->view = take_slice(job, at->view, at->view_dim, parts);
+        at->view = take_slice(job, at, parts);
     at->source_dim++;
     at->view_dim++;
 }
@@ -172,24 +171,7 @@ static selection select_items(tffi_job *job, tffi_value self, tffi_value list) {
     return at;
 }
 
-/* A lone int or slice, the commonest subscript, needs no look at the tensor. If it is out of
- * range, the general way words the error. */
-static tffi_value get_row_or_rows(tffi_job *job, tffi_value self, const tffi_value *item) {
-    tffi_value view = tffi_none();
-    if (item->kind == TFFI_INT)
-        view = TFFI_CALL(job, "select.int", self, tffi_int(0), tffi_int(item->integer));
-    else if (item->kind == TFFI_SLICE)
-        view = take_slice(job, self, 0, item->items);
-    if (job->status == TFFI_ERROR_INDEX)
-        job->api->recover(job);
-    return view;
-}
-
 static tffi_value get_items(tffi_job *job, const tffi_value *args) {
-    tffi_value quick =
-        args[1].count == 1 ? get_row_or_rows(job, args[0], args[1].items) : tffi_none();
-    if (quick.kind == TFFI_TENSOR)
-        return quick;
     selection at = select_items(job, args[0], args[1]);
     if (at.indices)
         return TFFI_CALL(job, "index.Tensor", at.view, tffi_list(at.indices, at.index_count));

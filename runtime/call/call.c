@@ -2,7 +2,6 @@
  */
 #include "call/index_base.h"
 #include "call/match.h"
-#include "call/numbers.h"
 #include "call/prepare.h"
 #include "call/shapes.h"
 #include "call/typed.h"
@@ -62,14 +61,16 @@ static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched)
         return owned;
     if (UNLIKELY(which->prepared.refuse))
         which->prepared.refuse(job, &which->schema, matched);
-    if (LIKELY(which->prepared.plan && !job_settings(job)->boxed)) {
-        overload *twin = which->prepared.twin;
-        void **number =
-            twin && prepare(job, twin) && twin->prepared.plan ? numbers_tensor(job, matched) : NULL;
-        if (LIKELY(typed_call(job, number ? twin : which, matched, number, &owned)))
-            return owned;
-    }
-    return run_kernel(job, which, matched);
+    const route *way = job_settings(job)->boxed ? NULL : which->prepared.route;
+    return way && typed_call(job, way, matched, NULL, &owned) ? owned
+                                                              : run_kernel(job, which, matched);
+}
+
+/* Null unless the context's index base changes something. */
+static const roles *shifts_for(tffi_job *job, overload *which) {
+    const roles *shifts =
+        UNLIKELY(job_settings(job)->one_based) ? index_base_roles(job, which) : NULL;
+    return shifts && shifts->acts ? shifts : NULL;
 }
 
 OUT_OF_LINE static tffi_value shift_results(tffi_job *job, const schema *signature,
@@ -80,20 +81,52 @@ OUT_OF_LINE static tffi_value shift_results(tffi_job *job, const schema *signatu
 }
 
 static tffi_value run_in_base(tffi_job *job, overload *which, tffi_value *matched) {
-    const roles *shifts = job_settings(job)->one_based ? index_base_roles(job, which) : NULL;
-    bool is_shifted = shifts && shifts->acts;
-    if (is_shifted)
-        index_base_shift_in(job, &which->schema, shifts, matched);
+    const schema *signature = &which->schema;
+    const roles *shifts = shifts_for(job, which);
+    if (shifts)
+        index_base_check(job, signature, shifts);
+    for (int32_t i = 0; shifts && i < signature->parameter_count; i++)
+        index_base_shift_in(job, signature, shifts, i, &matched[i]);
     if (UNLIKELY(job->status))
         return values_make(TFFI_NONE, 0, 0, 0);
     tffi_value owned = run(job, which, matched);
-    if (is_shifted && (job->status || index_base_shifts_results(&which->schema, shifts)))
-        return shift_results(job, &which->schema, shifts, matched, owned);
+    if (shifts && job->status)
+        index_base_explain(job, signature, shifts);
+    else if (shifts && shifts->acts_on_results)
+        return shift_results(job, signature, shifts, matched, owned);
     return owned;
 }
 
 OUT_OF_LINE static void require_gradient(tffi_job *job, tffi_value tensor) {
     TFFI_CALL(job, "requires_grad_", tensor);
+}
+
+/* The way for any call: all its arguments are first laid out as a kernel gets them. */
+OUT_OF_LINE __attribute__((flatten)) static tffi_value
+run_laid_out(tffi_job *job, const choice *made, const tffi_value *args) {
+    overload *which = made->overload, *plain = UNLIKELY(which->factory) ? which->factory : which;
+    tffi_value matched[SCHEMA_MAX_PARAMETERS];
+    match_lay_out(job, made, args, matched);
+    if (UNLIKELY(job->status))
+        return values_make(TFFI_NONE, 0, 0, 0);
+    const shapes *saved =
+        UNLIKELY(which->resizes) ? shapes_save(job, &which->schema, matched) : NULL;
+    tffi_value owned = run_in_base(job, plain, matched);
+    if (UNLIKELY(saved) && job->status)
+        shapes_restore(job, saved);
+    if (UNLIKELY(which->factory) && matched[plain->schema.parameter_count].integer)
+        require_gradient(job, owned);
+    return owned;
+}
+
+/* The way for most calls: straight from the caller's arguments. False if this isn't one. */
+static bool run_by_route(tffi_job *job, const choice *made, const tffi_value *args,
+                         tffi_value *owned) {
+    if (UNLIKELY(!made->route || job_settings(job)->boxed))
+        return false;
+    const roles *shifts = shifts_for(job, made->overload);
+    return !(shifts && (shifts->refused || shifts->acts_on_results)) &&
+           typed_call(job, made->route, args, shifts, owned);
 }
 
 static const tffi_op *find(tffi_job *job, const char *name) {
@@ -109,18 +142,13 @@ __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const c
     tffi_job *job = job_open(&room, cx, result);
     if (by_name)
         op = find(job, name);
-    tffi_value matched[SCHEMA_MAX_PARAMETERS], owned = values_make(TFFI_NONE, 0, 0, 0);
-    overload *which = job_given(job, op, "op") ? match(job, op, args, count, matched) : NULL;
-    if (LIKELY(which)) {
-        room.may_retry = which->repeatable;
-        overload *plain = UNLIKELY(which->factory) ? which->factory : which;
-        const shapes *saved =
-            UNLIKELY(which->resizes) ? shapes_save(job, &which->schema, matched) : NULL;
-        owned = run_in_base(job, plain, matched);
-        if (UNLIKELY(saved) && job->status)
-            shapes_restore(job, saved);
-        if (UNLIKELY(which->factory) && matched[plain->schema.parameter_count].integer)
-            require_gradient(job, owned);
+    tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
+    choice fresh;
+    const choice *made = job_given(job, op, "op") ? match(job, op, &args, count, &fresh) : NULL;
+    if (LIKELY(made)) {
+        room.may_retry = made->repeatable;
+        if (!run_by_route(job, made, args, &owned))
+            owned = run_laid_out(job, made, args);
     }
     return job_finish(job, owned, result);
 }

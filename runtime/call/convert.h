@@ -28,6 +28,12 @@ static inline bool convert_is_needless(const schema_type *type, const tffi_value
     return type->item->kind != TYPE_BOOL; /* whose length must be checked */
 }
 
+/* Whether all that the conversion does is to put an int in a list of one. */
+static inline bool convert_is_lone_int(const schema_type *type, const tffi_value *value) {
+    return value->kind == TFFI_INT && type->kind == TYPE_LIST && type->length <= 1 &&
+           convert_is_needless(type->item, value);
+}
+
 int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
 
 /* Converts a value whose cost was finite to the declared kind, but leaves a number for a tensor. */

@@ -201,34 +201,37 @@ static void shift_value(const shift *how, tffi_value *value) {
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
-OUT_OF_LINE void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
-                                     tffi_value *matched) {
+void index_base_check(tffi_job *job, const schema *signature, const roles *shifts) {
     if (UNLIKELY(shifts->refused))
         job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED,
                  "%s is refused under index base 1, since it is a private or backward op that "
                  "holds a dimension or an index. Call it under base 0.",
                  signature->name);
-    for (int32_t i = 0; i < signature->parameter_count; i++)
-        if (roles_acts(shifts->parameters[i]) && !(matched[i].flags & ARGUMENT_DEFAULT))
-            shift_value(&(shift){job, signature->name, signature->parameters[i].name,
-                                 shifts->parameters[i]},
-                        &matched[i]);
+}
+
+OUT_OF_LINE void index_base_shift_argument(tffi_job *job, const schema *signature, role given,
+                                           int32_t parameter, tffi_value *value) {
+    const shift how = {job, signature->name, signature->parameters[parameter].name, given};
+    if (LIKELY(value->kind == TFFI_INT))
+        shift_int(&how, value);
+    else
+        shift_value(&how, value);
 }
 
 /* libtorch's message quotes the shifted numbers, which the caller never wrote. */
-static tffi_value explain_failure(tffi_job *job, const schema *signature, const roles *shifts) {
+OUT_OF_LINE void index_base_explain(tffi_job *job, const schema *signature, const roles *shifts) {
     int32_t status = job->status;
     bool shifted = false;
     for (int32_t i = 0; i < signature->parameter_count; i++)
         shifted |= roles_acts(shifts->parameters[i]) && shifts->parameters[i] != ROLE_UNKNOWN;
     if (!shifted ||
         (status != TFFI_ERROR_INDEX && status != TFFI_ERROR_RUNTIME && status != TFFI_ERROR_VALUE))
-        return tffi_none();
+        return;
     const char *message = job_recover(job).text;
-    return job_fail(job, status, "%s%s", message,
-                    strpbrk(message, "0123456789")
-                        ? " (Dimensions and indices in this message count from 0, not from 1.)"
-                        : "");
+    job_fail(job, status, "%s%s", message,
+             strpbrk(message, "0123456789")
+                 ? " (Dimensions and indices in this message count from 0, not from 1.)"
+                 : "");
 }
 
 static void shift_field(const shift *how, const roles *shifts, tffi_value *record) {
@@ -241,8 +244,6 @@ static void shift_field(const shift *how, const roles *shifts, tffi_value *recor
 
 tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
                                 const tffi_value *matched, tffi_value answer) {
-    if (UNLIKELY(job->status))
-        return explain_failure(job, signature, shifts);
     int32_t count = signature->result_count;
     if (count > 1 &&
         (answer.kind != TFFI_LIST || answer.count != count || !detach_items(job, &answer)))

@@ -13,19 +13,24 @@ static inline const roles *index_base_roles(tffi_job *job, overload *which) {
     return LIKELY(known) ? known : index_base_find_roles(job, which);
 }
 
-/* Puts 0-based values, which the job owns, in place of the caller's. */
-void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
-                         tffi_value *matched);
+/* Fails the job if the overload can't be called under base 1. */
+void index_base_check(tffi_job *job, const schema *signature, const roles *shifts);
 
-static inline bool index_base_shifts_results(const schema *signature, const roles *shifts) {
-    bool shifts_any = false;
-    for (int32_t i = 0; i < signature->result_count; i++)
-        shifts_any |= roles_acts(shifts->results[i]);
-    return shifts_any;
+void index_base_shift_argument(tffi_job *job, const schema *signature, role given,
+                               int32_t parameter, tffi_value *value);
+
+/* Puts a 0-based value, which the job owns, in place of the caller's. */
+static inline void index_base_shift_in(tffi_job *job, const schema *signature, const roles *shifts,
+                                       int32_t parameter, tffi_value *value) {
+    if (roles_acts(shifts->parameters[parameter]) && !(value->flags & ARGUMENT_DEFAULT))
+        index_base_shift_argument(job, signature, shifts->parameters[parameter], parameter, value);
 }
 
-/* Gives the answer with 1-based values. If the op failed, adds a word on the base instead. */
+/* Gives the answer with 1-based values. */
 tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
                                 const tffi_value *matched, tffi_value answer);
+
+/* Adds a word on the base to the op's failure. */
+void index_base_explain(tffi_job *job, const schema *signature, const roles *shifts);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "call/choices.h"
 #include "call/convert.h"
 #include "call/mismatch.h"
 #include "core/values.h"
@@ -40,6 +39,8 @@ static void note_binding(tffi_job *job, const arguments *given, const binding *b
     const schema *signature = &made->overload->schema;
     made->positional_count = given->positional_count;
     made->to_convert = bound->to_convert;
+    made->lone_ints = 0;
+    made->repeatable = made->overload->repeatable;
     made->converts_numbers = false;
     for (int32_t i = 0; i < signature->parameter_count; i++) {
         // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is one for each parameter
@@ -47,8 +48,9 @@ static void note_binding(tffi_job *job, const arguments *given, const binding *b
         made->sources[i] = (int8_t)(!value                   ? SOURCE_DEFAULT
                                     : value == &bound->sizes ? SOURCE_SIZES
                                                              : value - given->all);
-        made->converts_numbers |=
-            value && convert_depends_on_others(job, &signature->parameters[i].type, value);
+        const schema_type *type = &signature->parameters[i].type;
+        made->lone_ints |= (uint64_t)(value && convert_is_lone_int(type, value)) << i;
+        made->converts_numbers |= value && convert_depends_on_others(job, type, value);
     }
 }
 
@@ -73,68 +75,68 @@ static int32_t cheapest(tffi_job *job, const tffi_op *op, const arguments *given
     return lowest;
 }
 
-/* Makes the choice, and leaves the arguments in the order that it refers to. */
-OUT_OF_LINE static bool search(tffi_job *job, const tffi_op *op, const tffi_value **args,
-                               int32_t count, choice *made) {
+OUT_OF_LINE static const choice *search(tffi_job *job, const tffi_op *op, const tffi_value **args,
+                                        int32_t count, choice *made) {
     const overload *newest = registry_newest();
     const arguments given = arranged(job, *args, count);
+    const choice *kept = NULL;
     if (job->status)
-        return false;
+        return NULL;
     made->overload = NULL;
+    made->route = NULL;
     /* The dear conversions look inside tensors, so they are tried only when they could win. */
     if (cheapest(job, op, &given, false, made) >= COST_DEAR)
         cheapest(job, op, &given, true, made);
     else if (made->pattern && given.all == *args && !job->status)
-        choices_remember(job, op, made, *args, count, newest);
+        kept = choices_remember(job, op, made, *args, count, newest);
     if (!made->overload)
         mismatch_explain(job, op, &given);
     *args = given.all;
-    return made->overload && !job->status;
+    return job->status ? NULL : kept ? kept : made;
 }
 
-/* ---- Laying out ---------------------------------------------------------------------------- */
-
-static void lay_out(tffi_job *job, const choice *made, const tffi_value *args,
-                    tffi_value *matched) {
-    const schema *signature = &made->overload->schema;
-    const schema_field *parameter = signature->parameters;
-    for (int32_t i = 0, count = signature->parameter_count; i < count; i++, parameter++) {
-        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is one for each parameter
-        int8_t source = made->sources[i];
-        if (source >= 0)
-            matched[i] = values_make(args[source].kind, 0, args[source].a, args[source].b);
-        else if (source == SOURCE_DEFAULT)
-            matched[i] = parameter->default_value;
-        else
-            matched[i] = values_make(TFFI_LIST, 0, (uintptr_t)&args[i],
-                                     (uint64_t)(made->positional_count - i));
-    }
-    for (uint64_t left = made->to_convert; left; left &= left - 1) {
-        int i = __builtin_ctzll(left);
-        const tffi_value *value = made->sources[i] >= 0 ? &args[made->sources[i]] : &matched[i];
-        matched[i] = convert_argument(job, signature, &signature->parameters[i], value);
-    }
-    if (UNLIKELY(made->converts_numbers))
-        convert_numbers(job, signature, matched);
-}
-
-overload *match(tffi_job *job, const tffi_op *op, const tffi_value *args, int64_t count,
-                tffi_value *matched) {
+const choice *match(tffi_job *job, const tffi_op *op, const tffi_value **args, int64_t count,
+                    choice *fresh) {
     if (UNLIKELY(count < 0 || count > MATCH_MAX_ARGUMENTS)) {
         job_fail(job, count < 0 ? TFFI_ERROR_USAGE : TFFI_ERROR_LIMIT,
                  "a call has 0 to %d arguments, not %" PRId64, MATCH_MAX_ARGUMENTS, count);
         return NULL;
     }
-    if (count > 0 && !job_given(job, args, "args"))
+    if (count > 0 && !job_given(job, *args, "args"))
         return NULL;
-    choice fresh;
-    fresh.pattern = choices_pattern(job, args, (int32_t)count);
-    const choice *made = choices_find(op, fresh.pattern, args, (int32_t)count);
-    if (UNLIKELY(!made)) {
-        if (!search(job, op, &args, (int32_t)count, &fresh))
-            return NULL;
-        made = &fresh;
-    }
-    lay_out(job, made, args, matched);
-    return job->status ? NULL : made->overload;
+    uint64_t pattern = choices_pattern(job, *args, (int32_t)count);
+    const choice *made = choices_find(op, pattern, *args, (int32_t)count);
+    if (LIKELY(made))
+        return made;
+    const tffi_value *ordered = *args; /* a copy, so that the caller's can stay in a register */
+    fresh->pattern = pattern;
+    made = search(job, op, &ordered, (int32_t)count, fresh);
+    *args = ordered;
+    return made;
+}
+
+/* ---- Laying out ---------------------------------------------------------------------------- */
+
+tffi_value match_argument(tffi_job *job, const choice *made, const tffi_value *args,
+                          int32_t parameter) {
+    const schema *signature = &made->overload->schema;
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is one for each parameter
+    int8_t source = made->sources[parameter];
+    if (source == SOURCE_DEFAULT)
+        return signature->parameters[parameter].default_value;
+    tffi_value value = source >= 0 ? values_bare(&args[source])
+                                   : values_make(TFFI_LIST, 0, (uintptr_t)&args[parameter],
+                                                 (uint64_t)(made->positional_count - parameter));
+    if (LIKELY(!(made->to_convert >> parameter & 1)))
+        return value;
+    const tffi_value given = source >= 0 ? args[source] : value;
+    return convert_argument(job, signature, &signature->parameters[parameter], &given);
+}
+
+void match_lay_out(tffi_job *job, const choice *made, const tffi_value *args, tffi_value *matched) {
+    const schema *signature = &made->overload->schema;
+    for (int32_t i = 0, count = signature->parameter_count; i < count; i++)
+        matched[i] = match_argument(job, made, args, i);
+    if (UNLIKELY(made->converts_numbers))
+        convert_numbers(job, signature, matched);
 }

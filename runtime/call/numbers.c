@@ -35,18 +35,18 @@ OUT_OF_LINE static bool make_tensor(tffi_job *job, thread_number *number, int32_
     return number->tensor != NULL;
 }
 
-void **numbers_tensor(tffi_job *job, const tffi_value *matched) {
-    const tffi_value *given = &matched[1];
+void **numbers_tensor(tffi_job *job, const tffi_value *self, const tffi_value *given) {
     bool is_int = given->kind == TFFI_INT;
     const slot *pinned =
-        is_int || given->kind == TFFI_FLOAT ? job_pin(job, &matched[0], TFFI_TENSOR) : NULL;
+        is_int || given->kind == TFFI_FLOAT ? job_pin(job, self, TFFI_TENSOR) : NULL;
     if (!pinned || UNLIKELY(is_stopped))
         return NULL;
     /* Autograd could save the tensor. Half-precision kernels read the number before its cast. */
     bridge_traits traits = bridge.tensor_traits(pinned->pointer);
     bool is_single = traits.dtype == TFFI_FLOAT32, is_double = traits.dtype == TFFI_FLOAT64;
-    if (!traits.plain_cpu || !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)) ||
-        (traits.has_autograd_metadata &&
+    if (traits.bits & TRAIT_SPECIAL ||
+        !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)) ||
+        (traits.bits & TRAIT_AUTOGRAD &&
          bridge.tensor_is_traced(&pinned->pointer, job_settings(job)->modes.grad)))
         return NULL;
     thread_number *number = &job_frame(job)->thread->numbers[is_single + 2 * is_double];

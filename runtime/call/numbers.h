@@ -14,7 +14,7 @@ overload *numbers_twin(const overload *which);
 
 /* If the short cut gives the same bits for these arguments, puts the number in one of the thread's
  * own tensors and returns that tensor's place. Else null. */
-void **numbers_tensor(tffi_job *job, const tffi_value *matched);
+void **numbers_tensor(tffi_job *job, const tffi_value *self, const tffi_value *given);
 
 /* Ends the short cut for good: a plugin's hook on an ATen op must see the call as it was made. */
 void numbers_stop(void);

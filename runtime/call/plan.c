@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "call/cells.h"
 #include "call/symbols.h"
 #include "text.h"
 
@@ -11,12 +12,12 @@ enum { INTEGER_REGISTERS = 6, SSE_REGISTERS = 8 };
 
 /* ---- Types --------------------------------------------------------------------------------- */
 
-/* Whether the compiler's account of a type agrees with what typed.c writes for its form. */
+/* Whether the compiler's account of a type agrees with what cells.c writes for its form. */
 static bool is_as_expected(const cxx_type *type) {
     static const uint32_t payloads[] = {
         [CXX_TENSOR] = 8, [CXX_REAL] = 8,     [CXX_SYMINT] = 8,   [CXX_DEVICE] = 2,
         [CXX_WORDS] = 16, [CXX_SYMINTS] = 16, [CXX_TENSORS] = 16, [CXX_BUILT] = 0};
-    if (type->size > (type->by_address ? offsetof(cell, address) : 24) ||
+    if (type->size > (type->by_address ? offsetof(cell, items) : 24) ||
         type->size < type->payload + type->optional)
         return false;
     if (type->form == CXX_WORD || type->form == CXX_BOOLS)
@@ -43,8 +44,7 @@ static bool read_types(const char *demangled, plan *made, int32_t count) {
         const cxx_type *type = find_type(start, (size_t)(at - start));
         if (!type)
             return false;
-        made->types[i] = *type;
-        made->built |= (uint64_t)(type->build != NULL) << i;
+        made->parameters[i].type = *type;
         at += strspn(at, ", ");
     }
     return *at == ')';
@@ -71,6 +71,7 @@ static bool place_results(const schema *signature, plan *made) {
     bool is_tuple = signature->result_count > 1;
     if (signature->result_count > PLAN_MAX_RESULTS)
         return false;
+    made->result_count = (uint8_t)signature->result_count;
     uint8_t word = 0;
     for (int32_t i = signature->result_count; i-- > 0;) {
         result_form form = form_of(&signature->results[i]);
@@ -88,63 +89,62 @@ static bool place_results(const schema *signature, plan *made) {
 /* ---- Registers ----------------------------------------------------------------------------- */
 
 /* libffi's plans have no fast path for a struct, so we place each word ourselves, and show libffi
- * only scalars: the integer registers, the SSE registers, and then the stack. */
-typedef struct words {
-    uint16_t offsets[PLAN_MAX_WORDS];
-    unsigned count;
-} words;
-
+ * only scalars: first those in registers, and then those on the stack. */
 typedef struct layout {
-    words integers, reals, stack;
+    ffi_type *types[3 * PLAN_MAX_PARAMETERS + INTEGER_REGISTERS];
+    unsigned count, integers, reals;
 } layout;
 
-static void add(words *to, size_t offset) { to->offsets[to->count++] = (uint16_t)offset; }
+static unsigned words_in(const cxx_type *type) {
+    return type->by_address ? 1 : (type->size + 7) / 8;
+}
 
-static void place_argument(layout *placed, const cxx_type *type, size_t offset) {
-    unsigned count = type->by_address ? 1 : (type->size + 7) / 8;
-    unsigned reals = type->form == CXX_REAL && !type->by_address; /* only ever the first word */
-    if (type->by_address)
-        offset += offsetof(cell, address);
-    /* An object goes on the stack whole, and leaves any last register to a later argument. */
-    bool fits = count <= 2 && placed->reals.count + reals <= SSE_REGISTERS &&
-                placed->integers.count + count - reals <= INTEGER_REGISTERS;
+/* Gives the place of the first word, which alone can be a real. */
+static uint8_t add_words(layout *placed, unsigned count, unsigned reals) {
     for (unsigned i = 0; i < count; i++)
-        add(!fits       ? &placed->stack
-            : i < reals ? &placed->reals
-                        : &placed->integers,
-            offset + 8 * i);
+        placed->types[placed->count++] = i < reals ? &ffi_type_double : &ffi_type_uint64;
+    placed->reals += reals;
+    placed->integers += count - reals;
+    return (uint8_t)(placed->count - count);
+}
+
+static void place_parameters(layout *placed, plan *made, int32_t count) {
+    uint64_t on_stack = 0;
+    add_words(placed, made->result_in_memory, 0);
+    for (int32_t i = 0; i < count; i++) {
+        const cxx_type *type = &made->parameters[i].type;
+        unsigned words = words_in(type), reals = type->form == CXX_REAL && !type->by_address;
+        /* An object goes on the stack whole, and leaves any last register to a later argument. */
+        if (words <= 2 && placed->reals + reals <= SSE_REGISTERS &&
+            placed->integers + words - reals <= INTEGER_REGISTERS)
+            made->parameters[i].word = add_words(placed, words, reals);
+        else
+            on_stack |= UINT64_C(1) << i;
+    }
+    /* Only once the registers are full does libffi put an integer on the stack. */
+    if (on_stack)
+        add_words(placed, INTEGER_REGISTERS - placed->integers, 0);
+    for (int32_t i = 0; i < count; i++)
+        if (on_stack >> i & 1)
+            made->parameters[i].word = add_words(placed, words_in(&made->parameters[i].type), 0);
 }
 
 static bool prepare_cif(tffi_job *job, const schema *signature, plan *made) {
-    layout placed = {.stack.count = 0};
-    size_t count = (size_t)signature->parameter_count;
-    if (made->result_in_memory)
-        add(&placed.integers, count * sizeof(cell) + offsetof(cell, address));
-    for (size_t i = 0; i < count; i++)
-        place_argument(&placed, &made->types[i], i * sizeof(cell));
-    /* Only once the registers are full does libffi put an integer on the stack. */
-    while (placed.stack.count > 0 && placed.integers.count < INTEGER_REGISTERS)
-        add(&placed.integers, offsetof(cell, address));
-
-    unsigned total = placed.integers.count + placed.reals.count + placed.stack.count;
-    ffi_type **types = registry_allocate(job, total * sizeof(ffi_type *));
-    made->offsets = registry_allocate(job, total * sizeof *made->offsets);
-    if (!types || !made->offsets)
+    layout placed = {.count = 0};
+    place_parameters(&placed, made, signature->parameter_count);
+    ffi_type **types = registry_allocate(job, placed.count * sizeof(ffi_type *));
+    made->cif = registry_allocate(job, sizeof *made->cif);
+    made->word_count = (uint8_t)placed.count;
+    if (job->status || placed.count > PLAN_MAX_WORDS)
         return false;
-    const words *const groups[] = {&placed.integers, &placed.reals, &placed.stack};
-    for (unsigned group = 0, next = 0; group < 3; group++) {
-        for (unsigned i = 0; i < groups[group]->count; i++, next++) {
-            types[next] = groups[group] == &placed.reals ? &ffi_type_double : &ffi_type_uint64;
-            made->offsets[next] = groups[group]->offsets[i];
-        }
-    }
+    memcpy((void *)types, (void *)placed.types, placed.count * sizeof(ffi_type *));
     ffi_type *returned = made->result_in_memory || signature->result_count == 0 ? &ffi_type_void
                          : made->results[0].form == RESULT_FLOAT                ? &ffi_type_double
                                                                                 : &ffi_type_uint64;
-    if (ffi_prep_cif(&made->cif, FFI_DEFAULT_ABI, total, returned, types) != FFI_OK)
+    if (ffi_prep_cif(made->cif, FFI_DEFAULT_ABI, placed.count, returned, types) != FFI_OK)
         return false;
 #ifdef HAVE_FFI_CALL_PLAN
-    made->fast = ffi_call_plan_alloc(&made->cif);
+    made->fast = ffi_call_plan_alloc(made->cif);
     if (!made->fast)
         job_out_of_memory(job);
 #endif
@@ -152,10 +152,14 @@ static bool prepare_cif(tffi_job *job, const schema *signature, plan *made) {
 }
 
 plan *plan_make(tffi_job *job, const schema *signature, const char *symbol) {
-    size_t types_size = (size_t)signature->parameter_count * sizeof(cxx_type);
-    plan *made = registry_allocate(job, sizeof *made + types_size);
+    size_t count = (size_t)signature->parameter_count;
+    plan *made = registry_allocate(job, sizeof *made);
+    plan_parameter *parameters = registry_allocate(job, count * sizeof *parameters);
+    if (!made || !parameters || count > PLAN_MAX_PARAMETERS)
+        return NULL;
+    made->parameters = parameters;
     char *demangled = bridge.demangle(symbol);
-    bool known = made && demangled && bridge.cxx_types->name &&
+    bool known = demangled && bridge.cxx_types->name &&
                  read_types(demangled, made, signature->parameter_count) &&
                  place_results(signature, made);
     free(demangled);

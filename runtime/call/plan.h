@@ -6,13 +6,6 @@
 
 #include "call/registry.h"
 
-/* Each argument is built in a cell, whose last word points to its first: that word is what is
- * passed for an object that goes by address. A cell after the arguments' points to the result. */
-typedef struct cell {
-    alignas(16) uint64_t words[7];
-    void *address;
-} cell;
-
 typedef enum result_form {
     RESULT_ARGUMENT, /* Tensor &: one of the arguments */
     RESULT_TENSOR,
@@ -26,19 +19,25 @@ typedef enum result_form {
     RESULT_UNKNOWN
 } result_form;
 
-enum { PLAN_MAX_RESULTS = 16, PLAN_MAX_WORDS = 3 * SCHEMA_MAX_PARAMETERS + 6 };
+/* An overload that is past these has no plan. They keep a call's share of the stack small. */
+enum { PLAN_MAX_PARAMETERS = 32, PLAN_MAX_WORDS = 56, PLAN_MAX_RESULTS = 12 };
 
+typedef struct plan_parameter {
+    cxx_type type;
+    uint8_t word; /* its first */
+} plan_parameter;
+
+/* libffi is given a row of words. Those of one argument lie together. */
 typedef struct plan {
     void (*function)(void);
-    ffi_cif cif;
     struct ffi_call_plan *fast; /* null with a libffi that has no plans */
-    bool result_in_memory;      /* through a hidden first pointer */
+    ffi_cif *cif;
+    plan_parameter *parameters;
+    uint8_t word_count, result_count;
+    bool result_in_memory; /* the first word is its address */
     struct {
         uint8_t form, word; /* a result_form, and where it starts in the returned object */
     } results[PLAN_MAX_RESULTS];
-    uint16_t *offsets; /* for each of libffi's arguments, where it lies among the cells */
-    uint64_t built;    /* a bit for each type that has a builder */
-    cxx_type types[];
 } plan;
 
 /* Null if the entry point has a type that we don't know, or the job fails. The caller holds

@@ -2,8 +2,8 @@
 #include "call/prepare.h"
 
 #include "call/numbers.h"
-#include "call/plan.h"
 #include "call/refusals.h"
+#include "call/route.h"
 #include "call/symbols.h"
 #include "text.h"
 
@@ -29,12 +29,15 @@ static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_ope
 }
 
 /* With no autograd metadata on any input, all that an op's own autograd kernel does is exclude
- * these keys and call on. A composite op has no such kernel: each op inside it decides. And the
- * kernel of _make_dual is what attaches the tangent. */
+ * these keys and call on. The kernel of _make_dual is the exception: it attaches the tangent.
+ *
+ * In a composite op, the same holds for each op inside it, whose views and writes must still be
+ * tracked. But it would then come apart below the keys of special tensors, and of the conjugates
+ * that it may take of complex ones, so these too prevent the skip. */
 static bridge_skip skip_of(const overload *which, const bridge_operator *dispatched) {
-    if (dispatched->composite || text_starts(which->schema.name, "aten::_make_dual"))
+    if (text_starts(which->schema.name, "aten::_make_dual"))
         return SKIP_NOTHING;
-    return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
+    return which->aliases || dispatched->composite ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }
 
 static duration duration_of(const overload *which, const bridge_operator *dispatched) {
@@ -60,6 +63,21 @@ static uint64_t sizing_of(const schema *signature) {
     return takes_tensors ? ints : ints | others;
 }
 
+static bool prepare_locked(tffi_job *job, overload *which);
+
+static void choose_route(tffi_job *job, overload *which, prepared *state) {
+    overload *twin = numbers_twin(which);
+    state->twin = twin && prepare_locked(job, twin) && twin->prepared.plan ? twin : NULL;
+    state->habits =
+        (habits){.duration = duration_of(which, &state->dispatched),
+                 .skip = skip_of(which, &state->dispatched),
+                 .skip_unless = TRAIT_AUTOGRAD |
+                                (state->dispatched.composite ? TRAIT_SPECIAL | TRAIT_COMPLEX : 0),
+                 .aliases = which->aliases,
+                 .sizing = sizing_of(&which->schema)};
+    state->route = route_make(job, which, NULL);
+}
+
 static void choose_path(tffi_job *job, overload *which, prepared *state) {
     const schema *signature = &which->schema;
     if (which->def || which->factory) {
@@ -72,20 +90,23 @@ static void choose_path(tffi_job *job, overload *which, prepared *state) {
                       : state->plan      ? PATH_LIBFFI
                                          : PATH_BOXED;
         state->refuse = refusals_for(signature);
-        state->duration = duration_of(which, &state->dispatched);
-        state->sizing = sizing_of(signature);
-        state->twin = numbers_twin(which);
-        state->skip = skip_of(which, &state->dispatched);
+        if (state->plan)
+            choose_route(job, which, state);
     }
+}
+
+static bool prepare_locked(tffi_job *job, overload *which) {
+    if (!which->is_prepared && !job->status) {
+        choose_path(job, which, &which->prepared);
+        which->is_prepared = !job->status;
+    }
+    return !job->status;
 }
 
 OUT_OF_LINE bool prepare_slowly(tffi_job *job, overload *which) {
     int64_t mark = job_mark(job);
     lock_take(LOCK_REGISTRY);
-    if (!which->is_prepared && !job->status) {
-        choose_path(job, which, &which->prepared);
-        which->is_prepared = !job->status;
-    }
+    prepare_locked(job, which);
     lock_give(LOCK_REGISTRY);
     job_rewind(job, mark);
     return !job->status;

@@ -25,16 +25,25 @@ typedef void (*refusal)(tffi_job *job, const schema *signature, const tffi_value
 
 typedef enum duration { DURATION_SHORT, DURATION_BY_SIZE, DURATION_LONG } duration;
 
+/* What the libffi path must know of an overload, besides how to call it. */
+typedef struct habits {
+    duration duration;
+    bridge_skip skip;     /* what may be left out, */
+    uint32_t skip_unless; /* unless a tensor has one of these traits */
+    bool aliases;
+    uint64_t sizing; /* a bit for each parameter whose numbers could be a result's sizes */
+} habits;
+
 /* What is learnt at an overload's first call: see prepare.h. */
 typedef struct prepared {
     call_path path;
     bridge_operator dispatched;
-    bridge_skip skip; /* what may be left out when no argument has autograd metadata */
-    refusal refuse;   /* see refusals.h */
-    duration duration;
-    uint64_t sizing; /* a bit for each parameter whose numbers could be a result's sizes */
+    refusal refuse; /* see refusals.h */
+    /* The rest is for the libffi path. */
     struct plan *plan;
-    overload *twin; /* see numbers.h */
+    habits habits;
+    overload *twin;            /* see numbers.h */
+    const struct route *route; /* for the arguments as a kernel gets them */
 } prepared;
 
 struct overload {

@@ -2,12 +2,13 @@
 #ifndef TYPED_H
 #define TYPED_H
 
-#include "call/registry.h"
+#include "call/route.h"
+#include "roles.h"
 
-/* Calls an overload that has a plan, and gives its results as the caller of the ABI gets them.
- * Returns false, having called nothing, if an argument needs the boxed path. `number` is null, or
- * the tensor that stands for a number: see numbers.h. */
-bool typed_call(tffi_job *job, const overload *which, const tffi_value *matched, void **number,
+/* Calls along a route, and gives the results as the caller of the ABI gets them. Returns false,
+ * having called nothing, if an argument needs the boxed path. `shifts` is null unless the arguments
+ * are still to be shifted from index base 1. */
+bool typed_call(tffi_job *job, const route *way, const tffi_value *args, const roles *shifts,
                 tffi_value *owned);
 
 #endif

@@ -53,7 +53,7 @@ __attribute__((cold, noinline)) static bool refill(slot_list *own) {
 
 static void drop_reference(uint32_t kind, void *pointer) {
     object *shared = pointer;
-    if (kind == TFFI_TENSOR) {
+    if (LIKELY(kind == TFFI_TENSOR)) {
         bridge.tensor_release(pointer);
     } else if (--shared->references == 0) {
         if (shared->type->destroy)
@@ -71,7 +71,7 @@ uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes
     __atomic_store_n(&fresh->pointer, pointer, __ATOMIC_RELAXED); /* `release_group` peeks at it */
     fresh->kind = kind;
     fresh->bytes = bytes >= NOTICES_SMALLEST_COUNTED ? bytes : 0;
-    if (fresh->bytes)
+    if (UNLIKELY(fresh->bytes))
         notices_count_bytes(bytes);
     uint64_t generation = atomic_load_explicit(&fresh->state, memory_order_relaxed);
     atomic_store_explicit(&fresh->state, generation | LIVE, memory_order_release);
@@ -90,7 +90,7 @@ uint64_t handles_duplicate(slot *pinned) {
 OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
     uint32_t kind = dead->kind;
     void *pointer = dead->pointer;
-    if (dead->bytes)
+    if (UNLIKELY(dead->bytes))
         notices_count_bytes(-dead->bytes);
     /* A slot with no generation left is retired, so that no handle is ever made twice. */
     if (generation < LAST_GENERATION) {
@@ -105,10 +105,10 @@ OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
 
 static slot *slot_at(uint64_t handle) {
     uint32_t index = (uint32_t)handle;
-    if (index / CHUNK_SLOTS >= MAX_CHUNKS)
+    if (UNLIKELY(index / CHUNK_SLOTS >= MAX_CHUNKS))
         return NULL;
     slot *chunk = atomic_load_explicit(&chunks[index / CHUNK_SLOTS], memory_order_acquire);
-    return chunk ? &chunk[index % CHUNK_SLOTS] : NULL;
+    return LIKELY(chunk) ? &chunk[index % CHUNK_SLOTS] : NULL;
 }
 
 static bool is_live(uint64_t state, uint64_t handle) {
@@ -118,21 +118,21 @@ static bool is_live(uint64_t state, uint64_t handle) {
 /* Adds to the state of a live handle's slot, and gives the new state. Null for a stale handle. */
 static slot *change_state(uint64_t handle, int64_t change, uint64_t *state) {
     slot *found = slot_at(handle);
-    if (!found)
+    if (UNLIKELY(!found))
         return NULL;
     uint64_t old = atomic_load_explicit(&found->state, memory_order_relaxed);
     do {
-        if (!is_live(old, handle))
+        if (UNLIKELY(!is_live(old, handle)))
             return NULL;
         *state = old + (uint64_t)change;
-    } while (!atomic_compare_exchange_weak(&found->state, &old, *state));
+    } while (UNLIKELY(!atomic_compare_exchange_weak(&found->state, &old, *state)));
     return found;
 }
 
 void handles_release(uint64_t handle) {
     uint64_t state;
     slot *released = change_state(handle, -LIVE, &state);
-    if (released && (uint32_t)state == 0)
+    if (LIKELY(released && (uint32_t)state == 0))
         recycle(released, state >> 32);
 }
 

@@ -267,7 +267,7 @@ __attribute__((cold, noinline)) static int32_t finish_failed(frame *call, tffi_v
 
 int32_t job_finish(tffi_job *job, tffi_value owned, tffi_value *result) {
     frame *call = job_frame(job);
-    if (call->caller->scopes.depth > 0 &&
+    if (UNLIKELY(call->caller->scopes.depth > 0) &&
         !scopes_gather(&call->caller->scopes,
                        &(tffi_value){owned.kind, owned.flags, .a = owned.a, .b = owned.b}))
         job_out_of_memory(job);

@@ -33,6 +33,7 @@ void thread_meet(thread *self);
 
 static inline thread *thread_self(void) {
     thread *self = &this_thread;
+    __asm__("" : "+r"(self)); /* or the compiler finds the address again, by a call, at each use */
     if (UNLIKELY(!self->known))
         thread_meet(self);
     return self;

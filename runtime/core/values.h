@@ -22,6 +22,11 @@ static inline tffi_value values_make(uint32_t kind, uint32_t flags, uint64_t a, 
     return halves.value;
 }
 
+/* The value without its name and flags. */
+static inline tffi_value values_bare(const tffi_value *value) {
+    return values_make(value->kind, 0, value->a, value->b);
+}
+
 /* An argument's handle as a result, which its receiver doesn't own. */
 static inline tffi_value values_borrowed(const tffi_value *argument) {
     return values_make(argument->kind, TFFI_BORROWED, argument->handle, 0);
@@ -30,7 +35,8 @@ static inline tffi_value values_borrowed(const tffi_value *argument) {
 /* Whether values_check has nothing to look at, as for most arguments and items. */
 static inline bool values_is_plain(const tffi_value *value) {
     const uint32_t plain = 1U << TFFI_TENSOR | 1U << TFFI_INT | 1U << TFFI_FLOAT | 1U << TFFI_NONE;
-    return value->kind <= TFFI_TENSOR && plain >> value->kind & 1;
+    return (value->kind <= TFFI_TENSOR && plain >> value->kind & 1) ||
+           (value->kind == TFFI_BOOL && value->a <= 1);
 }
 
 /* The same for a list of such values, where neither it nor they have names. */

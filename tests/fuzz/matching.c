@@ -113,13 +113,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     frame room;
     input in = {.next = data, .end = data + size};
     tffi_context_set(cx, TFFI_WHOLE_FLOATS, take(&in) % 2);
-    size_t low = take(&in), choice = low + 256 * (size_t)take(&in);
-    in.signature = &overloads[choice % overload_count]->schema;
+    size_t low = take(&in), pick = low + 256 * (size_t)take(&in);
+    in.signature = &overloads[pick % overload_count]->schema;
     in.job = job_open(&room, cx, &result);
 
     tffi_value args = take_items(&in, TFFI_LIST, 0);
     const tffi_op *op = registry_find(in.job, in.signature->name);
-    const overload *chosen = match(in.job, op, args.items, args.count, matched);
+    const tffi_value *ordered = args.items;
+    choice fresh;
+    const choice *made = match(in.job, op, &ordered, args.count, &fresh);
+    if (made)
+        match_lay_out(in.job, made, ordered, matched);
+    const overload *chosen = made && !in.job->status ? made->overload : NULL;
     for (int32_t i = 0; chosen && i < chosen->schema.parameter_count; i++)
         if (!(matched[i].flags & ARGUMENT_DEFAULT))
             check_kind(&chosen->schema.parameters[i].type, &matched[i]);

@@ -114,8 +114,9 @@ typedef struct call_site {
 /* Calls an op as vectorcall would. */
 PyObject *op_call(call_site *site, PyObject *const *objects, Py_ssize_t count, PyObject *keywords);
 
-/* Calls an op with values that have been converted, one for each of the sources. */
-PyObject *op_run(call_site *site, const tffi_value *values, const sources *from);
+/* Calls an op with values that have been converted. `objects` is null, or what each came from. */
+PyObject *op_run(call_site *site, const tffi_value *values, Py_ssize_t count,
+                 PyObject *const *objects);
 
 /* ---- tensor.c and object.c ---- */
 

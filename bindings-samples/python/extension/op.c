@@ -26,12 +26,13 @@ static int name_values(tffi_value *values, PyObject *keywords) {
     return 0;
 }
 
-PyObject *op_run(call_site *site, const tffi_value *values, const sources *from) {
+PyObject *op_run(call_site *site, const tffi_value *values, Py_ssize_t count,
+                 PyObject *const *objects) {
     thread_state *thread = thread_current();
     if (!thread || (!site->op && find(site) < 0))
         return NULL;
     tffi_value result;
-    int32_t status = tffi_op_call(thread->cx, site->op, values, from->count, &result);
+    int32_t status = tffi_op_call(thread->cx, site->op, values, count, &result);
     if (result.kind == TFFI_TENSOR && !result.flags) {
         PyObject *tensor = tensor_new(&result);
         if (!tensor)
@@ -41,25 +42,25 @@ PyObject *op_run(call_site *site, const tffi_value *values, const sources *from)
     if (status == TFFI_ERROR_MEMORY && result.flags & TFFI_RETRY) {
         tffi_release(&result);
         PyGC_Collect();
-        status = tffi_op_call(thread->cx, site->op, values, from->count, &result);
+        status = tffi_op_call(thread->cx, site->op, values, count, &result);
     }
     if (result.kind == TFFI_LIST)
         result.flags |= site->list_flags;
-    return results_finish(status, &result, from);
+    return results_finish(status, &result, &(sources){objects, objects ? count : 0});
 }
 
 /* One flat function, since the calls between its parts would cost as much as their work. */
 __attribute__((flatten)) PyObject *op_call(call_site *site, PyObject *const *objects,
                                            Py_ssize_t count, PyObject *keywords) {
-    const sources from = {objects, count + (keywords ? PyTuple_GET_SIZE(keywords) : 0)};
+    const Py_ssize_t total = count + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
     arguments store;
     arguments_open(&store);
     PyObject *result = NULL;
-    tffi_value *values = arguments_convert_all(&store, objects, from.count);
+    tffi_value *values = arguments_convert_all(&store, objects, total);
     if (values && (!keywords || name_values(values + count, keywords) == 0)) {
         if (site->first_flags && count > 0)
             values[0].flags |= site->first_flags;
-        result = op_run(site, values, &from);
+        result = op_run(site, values, total, objects);
     }
     arguments_close(&store);
     return result;

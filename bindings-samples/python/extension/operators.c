@@ -110,13 +110,43 @@ static PyObject *subscript(call_site *site, PyObject *self, PyObject *key, PyObj
     PyObject *result = NULL;
     if (arguments_convert(&store, key, PyTuple_Check(key) ? &values[1] : &item) == 0 &&
         (!value || arguments_convert(&store, value, &values[2]) == 0))
-        result = op_run(site, values, &(sources){objects, value ? 3 : 2});
+        result = op_run(site, values, value ? 3 : 2, objects);
     arguments_close(&store);
     return result;
 }
 
+static bool read_int(PyObject *object, tffi_value *value) {
+    int overflow = !PyLong_CheckExact(object);
+    *value = overflow ? tffi_none() : tffi_int(PyLong_AsLongLongAndOverflow(object, &overflow));
+    return !overflow;
+}
+
+static bool read_bound(PyObject *object, tffi_value *value) {
+    return read_int(object, value) || Py_IsNone(object);
+}
+
+/* A lone int, or a slice with no step, is one op on the first dimension. Null for any other key. */
+static PyObject *get_rows(PyObject *self, PyObject *key) {
+    static call_site select = {.name = "select.int"}, slice = {.name = "slice.Tensor"};
+    const PySliceObject *range = PySlice_Check(key) ? (PySliceObject *)key : NULL;
+    tffi_value values[4];
+    bool fits = range ? read_bound(range->start, &values[2]) &&
+                            read_bound(range->stop, &values[3]) && Py_IsNone(range->step)
+                      : read_int(key, &values[2]);
+    const thread_state *thread = fits ? thread_current() : NULL;
+    if (!thread)
+        return NULL;
+    values[0] = tensor_value(self);
+    values[1] = tffi_int(tffi_context_get(thread->cx, TFFI_INDEX_BASE));
+    return op_run(range ? &slice : &select, values, range ? 4 : 3, NULL);
+}
+
 static PyObject *get_item(PyObject *self, PyObject *key) {
     static call_site site = {.name = "torchffi::index"};
+    PyObject *rows = get_rows(self, key);
+    if (rows || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_IndexError)))
+        return rows;
+    PyErr_Clear(); /* the general way words that error in terms of the subscript */
     return subscript(&site, self, key, NULL);
 }
 
