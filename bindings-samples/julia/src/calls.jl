@@ -36,14 +36,14 @@ const OPS_BY_NAME, OPS_BY_SYMBOL = Memo{String,Op}(), Memo{Symbol,Op}()
 Calls any op: `"add"`, `"add.Tensor"` or `"torchvision::nms"`. Vectors and tuples are lists, and a
 dtype is a Julia type or a name. Several results come as a tuple, named if the schema names them.
 """
-@noinline call_op(name::Union{AbstractString,Symbol}, args::Vararg{Any,N}; kwargs...) where {N} =
-    call(kept_op(name), args, values(kwargs))
+@inline call_op(name::Union{AbstractString,Symbol}, args::Vararg{Any,N}; kwargs...) where {N} =
+    call(kept_op(name), values(kwargs), args...)
 
-# An argument is often another op's result, whose type is unknown. Inlined there, these would work
-# out the type of their tuple at each call, which costs four times the dynamic dispatch.
-@noinline (op::Op)(args::Vararg{Any,N}; kwargs...) where {N} = call(op, args, values(kwargs))
+@inline (op::Op)(args::Vararg{Any,N}; kwargs...) where {N} = call(op, values(kwargs), args...)
 
-@inline function call(op::Op, args::Tuple, keywords::NamedTuple)
+# An argument is often another op's result, whose type is unknown. Inlined there, this would work
+# out the type of its tuple at each call, which costs four times the dynamic dispatch.
+@noinline function call(op::Op, keywords::NamedTuple, args::Vararg{Any,N}) where {N}
     items = on_stack(LIST, NO_FLAGS, (hold_each(args)..., hold_each(keywords)...))
     lender = as_lender(get(keywords, :out, isempty(args) ? nothing : first(args)))
     return GC.@preserve items submit(op, address(items.values), length(items.held), lender)

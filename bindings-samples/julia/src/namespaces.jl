@@ -61,10 +61,10 @@ struct BoundOp{H<:Handle} <: Function
     receiver::H
 end
 
-@noinline (method::BoundOp{Tensor})(args::Vararg{Any,N}; kwargs...) where {N} =
-    call(method.op, (Receiver(method.receiver), args...), values(kwargs))
-@noinline (method::BoundOp{<:Object})(args::Vararg{Any,N}; kwargs...) where {N} =
-    call(method.op, (method.receiver, args...), values(kwargs))
+@inline (method::BoundOp{Tensor})(args::Vararg{Any,N}; kwargs...) where {N} =
+    call(method.op, values(kwargs), Receiver(method.receiver), args...)
+@inline (method::BoundOp{<:Object})(args::Vararg{Any,N}; kwargs...) where {N} =
+    call(method.op, values(kwargs), method.receiver, args...)
 
 "Each overload's schema, and its description if it has one."
 function help(op::Op)::String

@@ -8,6 +8,20 @@ Gives the result of `f(context, result) -> status`, a function of the ABI, or th
     cx = context()
     Base.sigatomic_begin()  # `disable_sigint` without its closure; a throw ends it too
     status, result = attempt(f, cx)
+    answer = result.kind == TENSOR && result.flags == NO_FLAGS ? own(new_tensor(result.a)) :
+             result.flags == BORROWED && is_lent(result, lender) ? lender :
+             settle(f, cx, status, result, lender)
+    Base.sigatomic_end()
+    return answer
+end
+
+is_lent(result::Value, lender::Tensor)::Bool =
+    result.flags & BORROWED != 0 && result.a == Value(lender).a
+is_lent(::Value, ::Nothing)::Bool = false
+
+"All that can follow a call, of which the usual one needs none."
+@noinline function settle(f::F, cx::Context, status::Int32, result::Value,
+                          lender::Union{Tensor,Nothing}) where {F}
     if status != OK && result.flags & RETRY != 0
         release(result)
         collect_garbage(true)
@@ -16,10 +30,8 @@ Gives the result of `f(context, result) -> status`, a function of the ABI, or th
     # Before the result has an owner, which the collection would age.
     result.flags & COLLECT == 0 || make_room()
     status == OK || fail(cx, status, result)
-    lent = result.flags & BORROWED != 0 && lender !== nothing && result.a == Value(lender).a
-    answer = lent ? lender : take(result)
+    answer = is_lent(result, lender) ? lender : take(result)
     result.flags & (WARNED | DRAIN) == 0 || attend(result.flags)
-    Base.sigatomic_end()
     return answer
 end
 

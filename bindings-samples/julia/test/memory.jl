@@ -47,6 +47,17 @@ end
         @test megabytes("VmRSS") - before < 100
     end
 
+    @testset "dropped results of 256 KB don't pile up, nor grow old" begin
+        x, before = torch.ones(256, 256), Base.gc_num()
+        residual() = x = x + torch.relu(torch.neg(torch.relu(x)))
+        repeat(residual, 1000)
+        held = [(residual(); torch.live_bytes()) for _ in 1:2000]
+        (; total_time, pause, full_sweep) = Base.GC_Diff(Base.gc_num(), before)
+        # Where collections are slow, they are rightly further apart.
+        @test sum(held) / length(held) < max(48 << 20, 64total_time / pause)
+        @test full_sweep < 5
+    end
+
     @testset "a thousand dropped 100 MB results raise the peak by under 1 GB" begin
         before, full_collections = megabytes("VmRSS"), Base.gc_num().full_sweep
         # Writing one element a page makes the memory real, for less than filling it.
