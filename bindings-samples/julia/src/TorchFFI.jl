@@ -35,6 +35,7 @@ include("arrays.jl")
 include("copies.jl")
 include("indexing.jl")
 include("broadcast.jl")
+include("promotion.jl")
 include("operators.jl")
 include("precompile.jl")
 

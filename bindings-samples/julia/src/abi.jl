@@ -24,7 +24,7 @@ end
 const OK, ERROR_CALLBACK = Int32(0), Int32(15)
 const NO_FLAGS, RECEIVER, TUPLE, BORROWED, RETRY = UInt32.((0, 1, 2, 4, 16))
 const WARNED, COLLECT, DRAIN = UInt32.((256, 512, 1024))
-const COLUMN_MAJOR = Int32(1)
+const COLUMN_MAJOR, CPU = Int32(1), Int32(0)
 
 "The dtypes that are Julia types, with libtorch's codes."
 const ELEMENT_TYPES = Dict{Int32,DataType}(
@@ -32,7 +32,7 @@ const ELEMENT_TYPES = Dict{Int32,DataType}(
     7 => Float64, 8 => ComplexF16, 9 => ComplexF32, 10 => ComplexF64, 11 => Bool, 27 => UInt16,
     28 => UInt32, 29 => UInt64)
 const DTYPE_CODES = IdDict{Type,Int32}(type => code for (code, type) in ELEMENT_TYPES)
-const FLOAT32, FLOAT64, BOOLEAN, BFLOAT16, SAME_DTYPE = Int32.((6, 7, 11, 15, -1))
+const INT64, FLOAT32, FLOAT64, BOOLEAN, BFLOAT16, SAME_DTYPE = Int32.((4, 6, 7, 11, 15, -1))
 
 Base.@assume_effects :foldable function dtype_code(@nospecialize(T::Type))::Int32
     haskey(DTYPE_CODES, T) || throw(ArgumentError("libtorch has no dtype for $T"))

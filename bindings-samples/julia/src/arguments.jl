@@ -35,7 +35,7 @@ Slice(parts::Vararg{Integer,3}) = Slice(map(part -> Value(INT, part), parts))
 
 hold(@nospecialize(x)) = throw(ArgumentError(
     "an op can't take a $(typeof(x))" * (x isa AbstractArray ? ": wrap it in Tensor(...)" : "")))
-hold(x::Union{Handle,Receiver,Symbol,Vector{UInt8}}) = x
+hold(x::Union{Value,Handle,Receiver,Symbol,Vector{UInt8}}) = x
 hold(::Nothing)::Value = Value()
 hold(x::Bool)::Value = Value(BOOL, x)
 hold(x::Integer)::Value = x > typemax(Int64) ? Value(UINT, UInt64(x)) : Value(INT, Int64(x))
@@ -50,25 +50,24 @@ hold(f::Function) = callback(f)
 @inline hold(slice::Slice) = on_stack(SLICE, NO_FLAGS, slice.parts)
 
 hold(items::AbstractVector) = on_heap(LIST, hold_each(items))
-hold(items::Vector{Tensor}) = on_heap(LIST, items)
 hold(dict::AbstractDict) = on_heap(DICT, hold_each(Any[item for pair in dict for item in pair]))
 
 @inline hold_each(items::Tuple) = map(hold, items)
 @inline hold_each(items::NamedTuple) = map(Named, keys(items), hold_each(values(items)))
 
-function hold_each(items::AbstractVector)::Vector
+function hold_each(items::AbstractVector)
     count_items(items, 1, nothing)
-    Held = eltype(items) <: Number ? Value : Any
-    return Held[hold(item) for item in items]
+    is_held = items isa Union{AbstractVector{<:Number},Vector{<:Handle}}
+    return is_held ? items : Any[hold(item) for item in items]
 end
 
 @inline on_stack(kind::Kind, flags::UInt32, held::Tuple) =
     Items(kind, flags, Ref(map(Value, held)), held)
 
-function on_heap(kind::Kind, held::Vector)::Items
+function on_heap(kind::Kind, held::AbstractVector)
     values = Memory{Value}(undef, length(held))
-    for i in eachindex(held)
-        values[i] = Value(held[i])
+    for (i, item) in enumerate(held)
+        values[i] = Value(item)
     end
     return Items(kind, NO_FLAGS, values, held)
 end
@@ -78,6 +77,7 @@ address(values::Base.RefValue)::Ptr{Value} = pointer_from_objref(values)
 address(values::Memory{Value})::Ptr{Value} = pointer(values)
 
 Value(value::Value) = value
+Value(number::Number) = hold(number)
 Value(text::String) = Value(STRING, pointer(text), sizeof(text))
 Value(name::Symbol) = Value(STRING, Base.unsafe_convert(Ptr{UInt8}, name), sizeof(name))
 Value(bytes::Vector{UInt8}) = Value(BYTES, pointer(bytes), length(bytes))

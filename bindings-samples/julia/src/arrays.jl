@@ -55,15 +55,19 @@ end
 memory(array::Array)::GenericMemory = array.ref.mem
 memory(array::AbstractArray) = parent(array) === array ? array : memory(parent(array))
 
+"Gives `f(description)`, during which the array stays alive."
+@inline function with_layout(f::F, array::StridedArray{T,N}) where {F,T,N}
+    sizes, steps = Ref{Dims{N}}(size(array)), Ref{Dims{N}}(strides(array))
+    return GC.@preserve array sizes steps f(Description(
+        pointer(array), pointer_from_objref(sizes), pointer_from_objref(steps), N, dtype_code(T)))
+end
+
 function shared(array::StridedArray{T})::Tensor where {T}
-    dtype, owner = dtype_code(T), memory(array)
-    sizes, steps = Int64[size(array)...], Int64[strides(array)...]
-    GC.@preserve array owner sizes steps begin
-        data = Ptr{Cvoid}(pointer(array))
-        layout = Description(data, pointer(sizes), pointer(steps), ndims(array), dtype)
+    owner = memory(array)
+    return GC.@preserve owner with_layout(array) do layout
         # Other dense arrays may be read-only, as a string's code units are.
-        can_share = owner isa Memory && all(>=(0), steps) && UInt(data) % sizeof(T) == 0 &&
-                    !isempty(array)
+        can_share = owner isa Memory && all(>=(0), strides(array)) &&
+                    UInt(layout.data) % sizeof(T) == 0 && !isempty(array)
         return can_share ? wrap(layout, owner) : copy_in(layout)
     end
 end
@@ -114,10 +118,28 @@ Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(Array(tensor))
 Base.convert(A::Type{<:Array}, tensor::Tensor)::Array = A(tensor)
 Base.collect(tensor::Tensor)::Array = Array(tensor)
 
+const READERS = Dict{Int32,Function}(code => data -> unsafe_load(Ptr{T}(data))
+                                     for (code, T) in ELEMENT_TYPES)
+
+"The element at a linear index within bounds, or nothing unless Julia can read it where it lies."
+function stored_element(tensor::Tensor, layout::Description, index::Int)::Union{Number,Nothing}
+    read = get(READERS, layout.dtype, nothing)
+    read !== nothing && layout.device == CPU && layout.data != C_NULL || return nothing
+    rest, offset = index - 1, 0
+    GC.@preserve tensor begin
+        for dim in 1:layout.rank
+            rest, position = divrem(rest, unsafe_load(layout.shape, dim))
+            offset += position * unsafe_load(layout.strides, dim)
+        end
+        return read(layout.data + offset * layout.element_size)
+    end
+end
+
 "The one element, as a number."
 function Base.getindex(tensor::Tensor)::Number
-    length(tensor) == 1 || throw(BoundsError(tensor, ()))
-    return only(elements(tensor, eltype(tensor), ()))
+    layout = describe(tensor)
+    layout.element_count == 1 || throw(BoundsError(tensor, ()))
+    return @something stored_element(tensor, layout, 1) only(elements(tensor, eltype(tensor), ()))
 end
 
 function Base.iterate(tensor::Tensor, (array, i)::Tuple{Array,Int}=(Array(tensor), 1))

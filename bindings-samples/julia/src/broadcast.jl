@@ -1,6 +1,10 @@
 # Dots, by Julia's rules: shapes line up from the first dimension, and element types promote as an
 # Array's do. Each function in a dotted expression is one op, so gradients flow through it.
 
+const ARITHMETIC = Union{map(typeof, (+, -, *, /))...}
+const COMPARISON = Union{map(typeof, (==, !=, <, <=, >, >=))...}
+const BITWISE = Union{map(typeof, (&, |, xor, ~))...}
+
 struct TensorStyle <: BroadcastStyle end
 
 Broadcast.BroadcastStyle(::Type{<:Union{Tensor,Selection}}) = TensorStyle()
@@ -11,26 +15,44 @@ Broadcast.broadcastable(tensor::Tensor)::Tensor = tensor
 @inline Broadcast.materialize(dotted::Broadcasted{TensorStyle})::Tensor = evaluate(dotted)
 
 function Broadcast.materialize!(::TensorStyle, destination, dotted::Broadcasted)
-    is_plain = dotted.f === identity && !(only(dotted.args) isa Broadcasted)
-    values = is_plain ? evaluate(only(dotted.args)) : evaluate(dotted)
-    destination isa AbstractArray && return destination .= Array(values)
-    assign!(destination, values, repeated)
-    is_plain || discard(dotted, values)
-    return destination isa Tensor ? destination : destination.tensor[destination.indices...]
+    operands = map(evaluate, dotted.args)
+    if dotted.f === identity
+        store!(destination, only(operands))
+    elseif !update!(destination, dotted.f, operands...)
+        values = applied(dotted, operands)
+        store!(destination, values)
+        discard(dotted, values)
+    end
+    map(discard, dotted.args, operands)
+    return destination isa Selection ? destination.tensor[destination.indices...] : destination
 end
 
-@inline function evaluate(dotted::Broadcasted{TensorStyle})::Tensor
+store!(array::AbstractArray, values::Tensor) = array .= Array(values)
+store!(destination::Union{Tensor,Selection}, values) = assign!(destination, values, repeated)
+
+"Does `x .+= y` and its kin in one pass, if that gives what two would."
+function update!(destination::Tensor, f::ARITHMETIC, x::Tensor, y::Union{Tensor,Real})::Bool
+    x === destination && needs_no_care(f, x, y) && (y isa Real || is_ready(y, x)) || return false
+    f === (+) ? x.add_(y) : f === (-) ? x.sub_(y) : f === (*) ? x.mul_(y) : x.div_(y)
+    return true
+end
+update!(_, _, _...)::Bool = false
+
+@inline function evaluate(dotted::Broadcasted)
     operands = map(evaluate, dotted.args)
-    result = elementwise(dotted.f, operands...)
+    result = applied(dotted, operands)
     map(discard, dotted.args, operands)
     return result
 end
 
-function evaluate(dotted::Broadcasted)
+@inline applied(dotted::Broadcasted{TensorStyle}, operands::Tuple)::Tensor =
+    elementwise(dotted.f, operands...)
+
+function applied(dotted::Broadcasted, operands::Tuple)
     # An Array would get a fresh draw for each of its elements, and this part is computed once.
-    (isempty(dotted.args) || dotted.f in (rand, randn)) &&
+    (isempty(operands) || dotted.f in (rand, randn)) &&
         throw(ArgumentError("$(dotted.f) can't be called for each element of a tensor"))
-    return broadcast(dotted.f, map(x -> x isa Broadcasted ? evaluate(x) : x, dotted.args)...)
+    return broadcast(dotted.f, operands...)
 end
 
 evaluate(operand::Ref) = operand[]
@@ -42,9 +64,6 @@ discard(::Broadcasted{TensorStyle}, result::Tensor)::Nothing = finalize(result)
 discard(_, _)::Nothing = nothing
 
 # ---- Which op a function is
-
-const ARITHMETIC = Union{map(typeof, (+, -, *, /))...}
-const COMPARISON = Union{map(typeof, (==, !=, <, <=, >, >=))...}
 
 op_name(f) = throw(ArgumentError("no op stands for $f in a dotted expression: call a named op, " *
                                  "or use Array(tensor)"))
@@ -59,12 +78,16 @@ for (f, name) in (:+ => :add, :- => :sub, :* => :mul, :/ => :div, :^ => :pow, :(
                   :!= => :ne, :< => :lt, :<= => :le, :> => :gt, :>= => :ge, :max => :maximum,
                   :min => :minimum, :mod => :remainder, :rem => :fmod, :inv => :reciprocal,
                   :! => :bitwise_not, :~ => :bitwise_not, :& => :bitwise_and, :| => :bitwise_or,
-                  :xor => :bitwise_xor)
+                  :xor => :bitwise_xor, :ifelse => :where)
     @eval op_name(::typeof($f))::Symbol = $(QuoteNode(name))
 end
 
 "Runs `f` on operands whose ranks and dtypes agree."
-@inline kernel(f::F, operands::Vararg{Any,N}) where {F,N} = kept_op(op_name(f))(operands...)
+@inline kernel(f::F, operands::Vararg{Any,N}) where {F,N} =
+    getproperty(torch, op_name(f))(operands...)
+kernel(f::Union{typeof(+),typeof(*)}, number::Real, x::Tensor) = kernel(f, x, number)
+kernel(f::Union{typeof(-),typeof(/)}, number::Real, x::Tensor) =
+    kernel(f, beside(x, number, describe(x).dtype), x)
 kernel(::typeof(-), x) = torch.neg(x)
 kernel(::typeof(atan), y, x) = torch.atan2(y, x)
 kernel(::typeof(div), x, y) = quotient(x, y, "trunc")
@@ -91,92 +114,43 @@ elementwise(f::Union{typeof(+),typeof(*)}, a, b, c, rest...)::Tensor =
     foldl((x, y) -> broadcast(f, x, y), (a, b, c, rest...))
 elementwise(::typeof(Base.literal_pow), ::typeof(^), x::Tensor, ::Val{power}) where {power} =
     power < 0 ? inv.(x) .^ -power : elementwise(^, x, power)
-elementwise(T::Type, x::Tensor)::Tensor = copy(converted(x, T))
-
-function elementwise(::typeof(ifelse), condition, a, b)::Tensor
-    eltype(condition) == Bool || throw(ArgumentError("ifelse needs a condition of Bools"))
-    T = promote_type(eltype(a), eltype(b))
-    return torch.where(aligned(Any[condition, a, b], Type[Bool, T, T])...)
-end
+elementwise(T::Type, x::Tensor)::Tensor =
+    eltype(x) == T ? torch.to(x, T; copy=true) : converted(x, T)
 
 "Whether PyTorch's rules give Julia's answer for these operands as they are."
 needs_no_care(_, _...)::Bool = false
-needs_no_care(_, x::Tensor)::Bool = is_plain_float(describe(x).dtype)
+@inline needs_no_care(f::F, x::Tensor) where {F} = is_plain(f, describe(x).dtype)
 
-@inline function needs_no_care(_, x::Tensor, y::Tensor)::Bool
+@inline function needs_no_care(f::F, x::Tensor, y::Tensor)::Bool where {F}
     a, b = describe(x), describe(y)
-    return is_plain_float(a.dtype) && a.dtype == b.dtype && a.rank == b.rank
+    return is_plain(f, a.dtype) && a.dtype == b.dtype &&
+           (a.rank == b.rank || a.rank == 0 || b.rank == 0)
 end
 
 @inline needs_no_care(f::ARITHMETIC, number::Real, x::Tensor)::Bool = needs_no_care(f, x, number)
 
 @inline function needs_no_care(f::Union{ARITHMETIC,COMPARISON,typeof(^)}, x::Tensor, number::Real)
     dtype = describe(x).dtype
+    is_plain(f, dtype) && number isa Union{Int,Float32,Float64} || return false
+    is_plain_float(dtype) || return dtype == INT64 && number isa Int
     T = dtype == FLOAT64 ? Float64 : Float32
-    is_plain_float(dtype) && number isa Union{Int,Float32,Float64} || return false
     f isa COMPARISON && return dtype != BFLOAT16 && T(number) == number
     return dtype != FLOAT32 || !(number isa Float64)
 end
 
+needs_no_care(::typeof(clamp), x::Tensor, low::Real, high::Real)::Bool =
+    needs_no_care(+, x, low) && needs_no_care(+, x, high)
+
+function needs_no_care(::typeof(ifelse), mask::Tensor, x::Tensor, y::Tensor)::Bool
+    m, a, b = describe(mask), describe(x), describe(y)
+    return m.dtype == BOOLEAN && a.dtype == b.dtype && m.rank == a.rank == b.rank
+end
+
+"Whether Julia and PyTorch agree on `f` of operands that all have this dtype."
+@inline is_plain(f::F, dtype::Int32) where {F} =
+    is_plain_float(dtype) ||
+    dtype == INT64 && f isa Union{COMPARISON,BITWISE,typeof(+),typeof(-),typeof(*)} ||
+    dtype == BOOLEAN && f isa Union{COMPARISON,BITWISE,typeof(!)}
+
 # bfloat16 has no arithmetic in Julia, so it keeps PyTorch's.
 is_plain_float(dtype::Int32)::Bool = dtype in (FLOAT32, FLOAT64, BFLOAT16)
-
-"Runs `f` in the type that Julia would compute in, and gives the type that Julia would give."
-function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
-    samples = Any[operand isa Number ? operand : one(eltype(operand)) for operand in operands]
-    Result = typeof(f(samples...))
-    types = Type[typeof(sample) for sample in samples]
-    T = f isa COMPARISON ? comparison_type(operands, types) :
-        promote_type(Result, types[.!isa.(operands, Number)]...)
-    # Signed and unsigned operands meet in a type that holds both.
-    T <: Integer && T != UInt64 && !allequal(types) && (T = Int64)
-    tensors = aligned(operands, Type[T for _ in operands])
-    result = kernel(f, tensors...)::Tensor
-    if f === (*) && Bool in types && T <: AbstractFloat
-        # In Julia, false times anything is zero, NaN and Inf too.
-        factor = tensors[findfirst(==(Bool), types)]
-        result = torch.masked_fill(result, torch.logical_not(factor), 0)
-    end
-    return torch.to(result, Result)
-end
-
-"Julia compares numbers of different types exactly."
-function comparison_type(operands::Vector{Any}, types::Vector{Type})::Type
-    allequal(types) && return first(types)
-    all(T -> T <: Integer && T != UInt64, types) && return Int64
-    for (operand, T) in zip(operands, types)
-        is_exact = T <: Union{Int64,UInt64} ? all(abs.(float.(operand)) .< maxintfloat(Float64)) :
-                   haskey(DTYPE_CODES, T)
-        is_exact || throw(ArgumentError("can't compare these $T values exactly: use float first"))
-    end
-    return promote_type(Float64, types...)
-end
-
-"Operands as tensors of one rank, on one device, and of these types."
-function aligned(operands::Vector{Any}, types::Vector{Type})::Vector{Tensor}
-    neighbour = operands[findfirst(operand -> operand isa Tensor, operands)]::Tensor
-    rank = maximum(ndims, operands)::Int
-    for dim in 1:rank
-        allequal(size(operand, dim) for operand in operands if size(operand, dim) != 1) ||
-            throw(DimensionMismatch("can't broadcast sizes $(join(map(size, operands), " and "))"))
-    end
-    return map(operands, types) do operand, T
-        with_rank(torch.to(beside(neighbour, operand isa Number ? T(operand) : operand), T), rank)
-    end
-end
-
-"A number, array or tensor as a tensor on the device of its neighbour."
-function beside(neighbour::Tensor, @nospecialize(operand))::Tensor
-    operand isa Tensor && return operand
-    # A copy, since autograd may save it, and can't tell when Julia changes an array.
-    return torch.to(Tensor(operand); device=Device(describe(neighbour).device), copy=true)
-end
-
-"The tensor with Julia's `convert` applied to each element, so a lost value is an error."
-function converted(tensor::Tensor, T::Type)::Tensor
-    eltype(tensor) == T && return tensor
-    T <: Integer && return beside(tensor, Array{T}(tensor))
-    T <: Real && eltype(tensor) <: Complex &&
-        throw(ArgumentError("complex elements don't convert to $T: take real.(tensor) first"))
-    return torch.to(tensor, T)
-end

@@ -50,7 +50,7 @@ function locally(f::F, setting::Setting, value::Int64) where {F}
 end
 
 "For Julia's syntax and Base's functions, which count from 1 whatever `index_base` says."
-one_based(f::F) where {F} = locally(f, INDEX_BASE, 1)
+one_based(f::F) where {F} = index_base() == 1 ? f() : locally(f, INDEX_BASE, 1)
 
 with_setting(f::F, setting::Setting, value::Integer) where {F} =
     locally(setting, Int64(value)) do

@@ -8,7 +8,7 @@ Base.eachindex(tensor::Tensor)::Base.OneTo{Int} = Base.OneTo(length(tensor))
 
 on_host(index::Tensor) = ndims(index) == 0 ? index[] : Array(index)
 on_host(index) = index
-host_indices(@nospecialize(indices::Tuple))::Vector{Any} = Any[on_host(index) for index in indices]
+host_indices(@nospecialize(indices))::Vector{Any} = Any[on_host(index) for index in indices]
 
 "Where any indices point in column-major order. Julia itself answers, or throws."
 function positions(tensor::Tensor, indices::Vector{Any})::Array{Int}
@@ -29,12 +29,16 @@ is_strided(_)::Bool = false
 
 is_within(index, size::Int)::Bool = checkindex(Bool, Base.OneTo(size), index)
 
+"Whether each index is within a dimension of its own."
+@inline function are_within(tensor::Tensor, layout::Description, indices::NTuple{N,Any}) where {N}
+    layout.rank == N || return false
+    sizes = GC.@preserve tensor ntuple(dim -> unsafe_load(layout.shape, dim), Val(N))
+    return all(map(is_within, indices, sizes))
+end
+
 "The view that these select, if each is within a dimension of its own and there is such a view."
 function strided_view(tensor::Tensor, indices::Vararg{Strided,N})::Union{Tensor,Nothing} where {N}
-    (; shape, rank) = describe(tensor)
-    rank == N && all(is_strided, indices) || return nothing
-    sizes = GC.@preserve tensor ntuple(dim -> unsafe_load(shape, dim), Val(N))
-    all(map(is_within, indices, sizes)) || return nothing
+    all(is_strided, indices) && are_within(tensor, describe(tensor), indices) || return nothing
     items = map(index -> index isa Position ? Int(index) : Slice(index), indices)
     return one_based(() -> ops.torchffi.index(tensor, items))::Tensor
 end
@@ -62,7 +66,22 @@ function is_number(selected::Tensor)::Bool
     return rank == 0 && (!requires_grad || selected.grad_fn === nothing)
 end
 
+"The element at these indices, if no op is needed to read it."
+function stored_element(tensor::Tensor, indices::Tuple{Position,Vararg{Position,N}}) where {N}
+    layout = describe(tensor)
+    layout.requires_grad && return nothing
+    if are_within(tensor, layout, indices)
+        sizes = GC.@preserve tensor ntuple(dim -> unsafe_load(layout.shape, dim), Val(N + 1))
+        return stored_element(tensor, layout, LinearIndices(sizes)[indices...])
+    end
+    is_linear = N == 0 && is_within(indices[1], layout.element_count)
+    return is_linear ? stored_element(tensor, layout, Int(indices[1])) : nothing
+end
+stored_element(::Tensor, ::Tuple)::Nothing = nothing
+
 function Base.getindex(tensor::Tensor, indices::Vararg{Strided,N}) where {N}
+    number = stored_element(tensor, indices)
+    number === nothing || return number
     view = strided_view(tensor, indices...)
     view === nothing && return gathered(tensor, host_indices(indices))
     selected = is_number(view) ? view[] : copy(view)
@@ -73,11 +92,14 @@ end
 Base.getindex(tensor::Tensor, @nospecialize(indices...)) = gathered(tensor, host_indices(indices))
 
 "A dense mask of the tensor's own shape and device needs no trip to the host."
-function Base.getindex(tensor::Tensor, index::Tensor)
+function is_mask(index::Tensor, tensor::Tensor)::Bool
     a, b = describe(tensor), describe(index)
-    is_mask = b.dtype == BOOLEAN && b.rank > 0 && b.device == a.device && b.strides != C_NULL &&
-              same_shape(tensor, a, index, b)
-    is_mask || return gathered(tensor, host_indices((index,)))
+    return b.dtype == BOOLEAN && b.rank > 0 && b.device == a.device && b.strides != C_NULL &&
+           same_shape(tensor, a, index, b)
+end
+
+function Base.getindex(tensor::Tensor, index::Tensor)
+    is_mask(index, tensor) || return gathered(tensor, host_indices((index,)))
     return torch.masked_select(reversed(tensor), reversed(index))::Tensor
 end
 
@@ -96,7 +118,8 @@ end
 
 "A view, and then one op for each vector or falling range. The index base must be 1."
 function gathered_by_dimension(tensor::Tensor, indices::Vector{Any})::Tensor
-    selected = strided_view(tensor, Any[is_strided(index) ? index : (:) for index in indices]...)
+    strided = Any[is_strided(index) ? index : (:) for index in indices]
+    selected = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
     all(is_strided, indices) && return copy(selected)
     for (dim, index) in enumerate(filter(index -> !(index isa Position), indices))
         is_strided(index) && continue
@@ -111,18 +134,34 @@ end
 "The left side of `tensor[indices...] .= values`."
 struct Selection
     tensor::Tensor
-    indices::Vector{Any}
+    indices::Vector{Any}  # on the host, unless the only one is a mask
 end
 
-Base.dotview(tensor::Tensor, @nospecialize(indices...)) = Selection(tensor, host_indices(indices))
+"What to write to: a view if there is one."
+target(tensor::Tensor, indices::Vararg{Strided,N}) where {N} =
+    @something strided_view(tensor, indices...) Selection(tensor, Any[indices...])
+target(tensor::Tensor, @nospecialize(indices...))::Selection =
+    Selection(tensor, host_indices(indices))
 
-function Base.setindex!(tensor::Tensor, @nospecialize(values), @nospecialize(indices...))::Tensor
-    assign!(Selection(tensor, host_indices(indices)), values, fitted)
+function target(tensor::Tensor, index::Tensor)::Selection
+    stays = is_mask(index, tensor) && isdisjoint(extent(index), extent(tensor))
+    return Selection(tensor, Any[stays ? index : on_host(index)])
+end
+
+Base.dotview(tensor::Tensor, indices...) = target(tensor, indices...)
+
+function Base.setindex!(tensor::Tensor, values, indices...)::Tensor
+    assign!(target(tensor, indices...), values, fitted)
     return tensor
 end
 
 "Writes `values`, once `fit(values, shape)` has given them the selection's shape."
 function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Function)::Nothing
+    if values isa Number && fit === repeated && get(indices, 1, nothing) isa Tensor
+        torch.masked_fill_(tensor, indices[1], eltype(tensor)(values))
+        return nothing
+    end
+    indices = host_indices(indices)
     view = strided_view(tensor, indices...)
     view === nothing || return assign!(view, values, fit)
     targets = positions(tensor, indices)
@@ -141,8 +180,21 @@ last_occurrences(targets::Vector{Int})::Vector{Int} =
     collect(values(Dict(target => i for (i, target) in enumerate(targets))))
 
 function assign!(tensor::Tensor, @nospecialize(values), fit::Function)::Nothing
-    torch.copy_(tensor, fit(as_source(tensor, values), shape(tensor)))
+    if values isa Number && (fit === repeated || length(tensor) == 1)
+        torch.fill_(tensor, eltype(tensor)(values))
+    elseif values isa Tensor && is_ready(values, tensor)
+        torch.copy_(tensor, values)
+    else
+        torch.copy_(tensor, fit(as_source(tensor, values), shape(tensor)))
+    end
     return nothing
+end
+
+"Whether the source has the tensor's dtype, device and shape already, and other memory."
+function is_ready(source::Tensor, tensor::Tensor)::Bool
+    a, b = describe(source), describe(tensor)
+    return a.dtype == b.dtype && a.device == b.device && same_shape(source, a, tensor, b) &&
+           isdisjoint(extent(source, a), extent(tensor, b))
 end
 
 "As `=` takes values: the shapes may differ in ones, or either may be flat."
@@ -171,8 +223,8 @@ function as_source(tensor::Tensor, @nospecialize(values))::Tensor
 end
 
 "The addresses from a tensor's first byte to its last."
-function extent(tensor::Tensor)::UnitRange{Int}
-    (; data, shape, strides, rank, element_size) = describe(tensor)
+function extent(tensor::Tensor, layout::Description=describe(tensor))::UnitRange{Int}
+    (; data, shape, strides, rank, element_size) = layout
     strides == C_NULL && return 1:0
     data == C_NULL && return 0:typemax(Int)-1  # lazily conjugated, so it could be anywhere
     last = GC.@preserve tensor sum(d -> (unsafe_load(shape, d) - 1) * unsafe_load(strides, d),

@@ -6,7 +6,7 @@ const Operand = Union{Tensor,AbstractArray}
 
 @inline function termwise(f::F, x::Tensor, y::Tensor)::Tensor where {F}
     a, b = describe(x), describe(y)
-    alike = is_plain_float(a.dtype) && a.dtype == b.dtype && same_shape(x, a, y, b)
+    alike = is_plain(f, a.dtype) && a.dtype == b.dtype && same_shape(x, a, y, b)
     return alike ? kernel(f, x, y) : checked_termwise(f, x, y)
 end
 termwise(f, x::Operand, y::Operand)::Tensor = checked_termwise(f, x, y)
@@ -32,7 +32,11 @@ end
 product(x::Tensor, y::AbstractArray)::Tensor = product(x, beside(x, y))
 product(x::AbstractArray, y::Tensor)::Tensor = product(beside(y, x), y)
 
-same_elements(x::Operand, y::Operand)::Bool = size(x) == size(y) && all(x .== y)
+function same_elements(x::Operand, y::Operand)::Bool
+    x isa Tensor && y isa Tensor && describe(x).dtype == describe(y).dtype &&
+        return torch.equal(x, y)
+    return size(x) == size(y) && all(x .== y)
+end
 
 for (X, Y) in ((Tensor, Tensor), (Tensor, AbstractArray), (AbstractArray, Tensor))
     @eval begin
@@ -89,7 +93,7 @@ permutedims_view(x::Tensor, order::Vector{Int})::Tensor = one_based(() -> torch.
 "A view with the dimensions backwards, whose row-major order is the tensor's column-major order."
 function reversed(x::Tensor)::Tensor
     rank = ndims(x)
-    return rank <= 2 ? torch.t(x) : permutedims_view(x, collect(rank:-1:1))
+    return rank <= 1 ? x : rank == 2 ? torch.t(x) : permutedims_view(x, collect(rank:-1:1))
 end
 
 reshaped(x::Tensor, sizes::Vector{Int})::Tensor =
@@ -112,7 +116,7 @@ end
 Base.permutedims(x::Tensor)::Tensor = ndims(x) == 1 ? transpose(x) : permutedims(x, (2, 1))
 
 Base.transpose(x::Tensor)::Tensor = torch.t(ndims(x) == 1 ? with_rank(x, 2) : x)
-Base.adjoint(x::Tensor)::Tensor = torch.conj(transpose(x))
+Base.adjoint(x::Tensor)::Tensor = eltype(x) <: Real ? transpose(x) : torch.conj(transpose(x))
 
 function Base.dropdims(x::Tensor; dims::Union{Integer,Tuple})::Tensor
     return torch.reshape(x, size(dropdims(LinearIndices(size(x)); dims)))
@@ -143,11 +147,10 @@ function reduction(name::Symbol, x::Tensor, dims::Union{Colon,Integer,Tuple,Abst
     dims isa Colon && return call_op(name, x)
     all(>=(1), dims) || throw(ArgumentError("dimensions start at 1, and these are $dims"))
     rank = ndims(x)
+    wanted = unique!(Int[dim for dim in dims if dim <= rank])
     # A dimension past the last has size one, and reducing it gives the result its type.
-    wanted = union!([dim for dim in dims if dim <= rank], rank + 1)
-    return with_rank(one_based() do
-        foldl((x, dim) -> call_op(name, x, dim, true), wanted; init=with_rank(x, rank + 1))
-    end, rank)
+    isempty(wanted) && return with_rank(reduction(name, with_rank(x, rank + 1), rank + 1), rank)
+    return one_based(() -> foldl((x, dim) -> call_op(name, x, dim, true)::Tensor, wanted; init=x))
 end
 
 for (f, name) in (:sum => :sum, :prod => :prod, :maximum => :amax, :minimum => :amin)

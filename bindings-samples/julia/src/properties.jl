@@ -5,7 +5,7 @@ const TENSOR_PROPERTIES = (:shape, :dtype, :device, :requires_grad, :grad, :grad
 @inline function Base.getproperty(tensor::Tensor, name::Symbol)
     name === :shape && return size(tensor)
     name === :dtype && return dtype_name(describe(tensor).dtype)
-    name === :device && return device_name(tensor)
+    name === :device && return duplicate(device(tensor))::String
     name === :requires_grad && return describe(tensor).requires_grad
     name === :grad && return ops.autograd.get_grad(tensor)::Union{Tensor,Nothing}
     name === :grad_fn && return ops.autograd.grad_fn(tensor)::Union{String,Nothing}
@@ -33,13 +33,8 @@ function dtype_code(name::Union{AbstractString,Symbol})::Int32
     return code
 end
 
-"A device as the runtime passes it."
-struct Device
-    code::Int32
-end
-hold(device::Device)::Value = Value(DEVICE, device.code)
-
-device_name(tensor::Tensor)::String = duplicate(hold(Device(describe(tensor).device)))
+"The device as the runtime passes it."
+device(tensor::Tensor)::Value = Value(DEVICE, describe(tensor).device)
 
 # ---- Objects
 

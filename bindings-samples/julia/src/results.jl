@@ -67,14 +67,17 @@ end
 convert_items(items::Ptr{Value}, count::Int)::Vector{Any} =
     Any[convert_item(items, i) for i in 1:count]
 
-function convert_list(items::Ptr{Value}, count::Int, is_tuple::Bool)::Union{Vector,Tuple,NamedTuple}
-    is_tuple || return narrowed(convert_items(items, count))
-    named = count > 0 && all(i -> unsafe_load(items, i).name != C_NULL, 1:count)
-    named || return Tuple(convert_items(items, count))
-    if count == 2 && unsafe_load(items, 1).kind == unsafe_load(items, 2).kind == TENSOR
-        return named_pair(items)
+function convert_list(items::Ptr{Value}, count::Int, is_tuple::Bool)
+    are_tensors = count > 0 && all(i -> unsafe_load(items, i).kind == TENSOR, 1:count)
+    if !is_tuple
+        return are_tensors ? Tensor[convert_item(items, i)::Tensor for i in 1:count] :
+               narrowed(convert_items(items, count))
     end
-    return NamedTuple{field_names(items, count)}(Tuple(convert_items(items, count)))
+    named = count > 0 && all(i -> unsafe_load(items, i).name != C_NULL, 1:count)
+    named && are_tensors && count == 2 && return named_pair(items)
+    values = are_tensors ? ntuple(i -> convert_item(items, i)::Tensor, count) :
+             Tuple(convert_items(items, count))
+    return named ? NamedTuple{field_names(items, count)}(values) : values
 end
 
 field_names(items::Ptr{Value}, count::Int)::Tuple{Vararg{Symbol}} =
@@ -87,16 +90,16 @@ const PAIR_MAKERS = Memo{NTuple{2,Ptr{UInt8}},Function}()
 struct PairMaker{names} <: Function end
 (::PairMaker{names})(a::Tensor, b::Tensor) where {names} = NamedTuple{names}((a, b))
 
-function named_pair(items::Ptr{Value})::NamedTuple
+function named_pair(items::Ptr{Value})
     make = recall(PAIR_MAKERS, (unsafe_load(items, 1).name, unsafe_load(items, 2).name)) do
         PairMaker{field_names(items, 2)}()
     end
     return make(convert_item(items, 1), convert_item(items, 2))
 end
 
-"The items as a `Vector{Tensor}`, say, if they are all of one plain type."
+"The items as a `Vector{String}`, say, if they are all of one plain type."
 narrowed(items::Vector{Any})::Vector = isempty(items) ? items : narrowed(items, first(items))
-narrowed(items::Vector{Any}, ::T) where {T<:Union{Tensor,Int64,Float64,Bool,String}} =
+narrowed(items::Vector{Any}, ::T) where {T<:Union{Int64,Float64,Bool,String}} =
     all(item -> item isa T, items) ? Vector{T}(items) : items
 narrowed(items::Vector{Any}, @nospecialize(_))::Vector{Any} = items
 

@@ -1,10 +1,10 @@
 # Julia values that the runtime points to: shared arrays and callbacks.
 
 const Root = Base.RefValue{Any}
-const ROOTS = Base.Lockable(IdSet{Root}(), Threads.SpinLock())
+const ROOTS = Base.Lockable(Dict{Ptr{Cvoid},Root}(), Threads.SpinLock())
 
 function unroot(root::Ptr{Cvoid})::Nothing
-    @lock ROOTS delete!(ROOTS[], unsafe_pointer_to_objref(root)::Root)
+    @lock ROOTS delete!(ROOTS[], root)
     return nothing
 end
 
@@ -14,7 +14,7 @@ calls `deleter(root)`. After a failure it never will.
 """
 rooted(f::F, @nospecialize(value)) where {F} = request() do cx, result
     root = Root(value)
-    @lock ROOTS push!(ROOTS[], root)
+    @lock ROOTS ROOTS[][pointer_from_objref(root)] = root
     status = f(cx, @cfunction(unroot, Cvoid, (Ptr{Cvoid},)), pointer_from_objref(root), result)
     status == OK || unroot(pointer_from_objref(root))
     return status

@@ -21,6 +21,7 @@ end
     @test result isa NamedTuple{(:values, :indices)}
     @test values == [5, 7] && indices == [2, 1]
     @test keys(torch.linalg_svd(a)) == (:U, :S, :Vh)
+    @test torch.var_mean(a) isa NTuple{2,Tensor} && a.unbind(1) isa Vector{Tensor}
     @test index_base(() -> a.max(1).indices, 0) == [1, 0]
     @test index_base(() -> (a[1, 2], size(a, 1), Array(sum(a; dims=1))), 0) == (5, 2, [8 7])
     @test_throws ErrorException index_base(() -> error("out"), 0)

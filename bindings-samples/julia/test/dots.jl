@@ -46,6 +46,38 @@ end
     @test answered > 400
 end
 
+@testset "operands of one type, and a number on either side, give what Julia does" begin
+    rng = Xoshiro(6)
+    for T in (Bool, Int64, Float32), f in Any[+, -, *, /, ^, <, ==, &, xor]
+        T == Bool && f === (^) && continue  # libtorch has no such kernel
+        x, y = (T[random_element(rng, T) for _ in 1:6] for _ in 1:2)
+        for operands in (Any[x, y], Any[x, fill(y[1])], Any[x, 3], Any[3, x], Any[x, 0.5f0])
+            expected = outcome(() -> by_element(f, operands))
+            expected isa DomainError && continue
+            actual = outcome(() -> broadcast(f, (z isa Array ? Tensor(z) : z for z in operands)...))
+            @test (expected isa Exception ? actual isa Exception : agrees(actual, expected)) ||
+                  error("$f on $operands gave $actual")
+        end
+    end
+end
+
+@testset "updates with dots give what Julia does, in overlapping memory too" begin
+    matrix = Float32[1 -2; 4 5]
+    for f in (m -> m .+= 2m, m -> m .-= m', m -> m .*= m, m -> m ./= 4, m -> m .*= 0.1,
+              m -> m .-= m[1, :], m -> m .= m', m -> m[m .> 1] .= 7, m -> view(m, :, 1) .*= 3)
+        array, tensor = copy(matrix), Tensor(copy(matrix))
+        @test agrees(f(tensor), collect(f(array))) && tensor == array
+    end
+    mask, whole = Tensor([true true; false false]), Tensor([1, 2])
+    mask[mask'] .= false
+    @test mask == [false true; false false]
+    @test_throws InexactError whole ./= 2
+    x = Tensor([2.0, 3.0]; requires_grad=true)
+    y = x .+ 1
+    sum(y .*= x).backward()
+    @test x.grad == [5, 7]
+end
+
 @testset "whole expressions, and assignment with dots" begin
     matrix, column = Float32[1 -2 3; 4 5 -6], Float32[10, 20]
     for f in ((m, c) -> m .* m .+ c ./ 2, (m, c) -> (@. 2m^2 + m * c * m - sqrt(2)),
@@ -54,7 +86,8 @@ end
               (m, c) -> c .* c', (m, c) -> (copy(m) .-= c .* 0.5), (m, c) -> (similar(m) .= c),
               (m, c) -> fill!(zero(m), 3), (m, c) -> m' * c, (m, c) -> c * c',
               (m, c) -> 2m - m / 4 + -m, (m, c) -> (m * m')^2, (m, c) -> (m * m') \ c,
-              (m, c) -> inv(m * m'), (m, c) -> [m c; m c], (m, c) -> m' * [1, 2])
+              (m, c) -> inv(m * m'), (m, c) -> [m c; m c], (m, c) -> m' * [1, 2],
+              (m, c) -> ifelse.(m .> 0, m, -m), (m, c) -> Int.(m .> 0), (m, c) -> 2 ./ m)
         @test agrees(f(Tensor(matrix), Tensor(column)), f(matrix, column))
     end
     tensor = Tensor(matrix)
@@ -62,6 +95,9 @@ end
     @test (Tensor([16_777_217]) .== 16_777_216f0) == [false]
     @test (Tensor([0.1f0]) .== 0.1) == [false]
     @test (Tensor([1]; dtype="bfloat16") .* 2.5).dtype == "bfloat16"
+    @test Float32.(Tensor([1]; dtype="bfloat16")).dtype == "float32"
+    @test_throws InexactError UInt8.(Tensor(Int8[-1]))
+    @test tensor == copy(tensor) != vec(tensor) && (nan = Tensor([NaN]); nan != nan)
     @test tensor == matrix && tensor ≈ matrix && tensor != vec(matrix) && sum(tensor) < 6
     @test Dict(tensor => 1)[copy(tensor)] == 1
     @test_throws DimensionMismatch tensor .+ Tensor([1, 2, 3])

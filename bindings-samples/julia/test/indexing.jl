@@ -47,6 +47,17 @@ as_tensor(index) = index isa Array ? Tensor(index) : index
     end
 end
 
+@testset "one element is read from any kind of tensor" begin
+    for T in values(TorchFFI.ELEMENT_TYPES)
+        @test Tensor(T[0 0; 1 0])[2, 1] === Tensor(T[1])[] === one(T)
+    end
+    complex = Tensor([1.0im, 2.0im])
+    @test complex.conj()[2] == -2im && torch.imag(complex.conj())[2] == -2
+    @test Tensor([1.5, 2.5]; dtype="bfloat16")[2] === 2.5f0
+    @test Tensor([1, 2]).expand(3, 2)[4] == 2
+    @test_throws TorchError torch.empty(2; device="meta")[1]
+end
+
 @testset "end, views and dotted assignment" begin
     array = reshape(collect(1.0:12.0), 3, 4)
     tensor = Tensor(copy(array))
