@@ -87,11 +87,11 @@ static bool read_line(reader *line, const char *text, size_t size, roles_error *
 }
 
 static void summarize(const schema *signature, roles *found) {
-    for (int32_t i = 0; i < signature->result_count; i++)
-        found->acts_on_results |= roles_acts(found->results[i]);
-    found->acts = found->refused || found->acts_on_results;
+    found->acts = found->refused;
     for (int32_t i = 0; i < signature->parameter_count; i++)
         found->acts |= roles_acts(found->parameters[i]);
+    for (int32_t i = 0; i < signature->result_count; i++)
+        found->acts |= roles_acts(found->results[i]);
 }
 
 bool roles_parse(const char *line, const schema *signature, roles *found, roles_error *error) {

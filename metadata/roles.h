@@ -23,7 +23,6 @@ typedef enum role {
 typedef struct roles {
     bool refused;
     bool acts; /* base 1 changes something */
-    bool acts_on_results;
     uint8_t parameters[SCHEMA_MAX_PARAMETERS], results[SCHEMA_MAX_PARAMETERS];
     const char *field; /* if not null, a result's role is only for its item of this name */
     size_t field_length;

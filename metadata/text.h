@@ -11,7 +11,8 @@
 #define TEXT_WORD TEXT_LETTERS TEXT_DIGITS
 
 static inline bool text_is(const char *text, size_t length, const char *word) {
-    return strlen(word) == length && memcmp(text, word, length) == 0;
+    return (length == 0 || *text == *word) && strlen(word) == length &&
+           memcmp(text, word, length) == 0;
 }
 
 static inline bool text_starts(const char *text, const char *prefix) {

@@ -6,7 +6,13 @@
 #include "call/route.h"
 #include "core/values.h"
 
-enum { MOST_FOR_AN_OP = 32 };
+enum { MOST_FOR_AN_OP = 32, LONGEST_STRING = 24 };
+
+typedef struct wording {
+    const char *keyword;
+    int64_t length;
+    char text[LONGEST_STRING];
+} wording;
 
 /* An argument's byte is its kind, or WHOLE for a float that may serve as an int, and these bits. */
 enum { WHOLE = TFFI_ELLIPSIS + 1, NAMED = 32, RECEIVER = 64 };
@@ -31,7 +37,7 @@ static bool add_items(tffi_job *job, const tffi_value *list, uint64_t *pattern) 
 }
 
 uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
-    const uint32_t by_content = 1U << TFFI_STRING | 1U << TFFI_OBJECT | 1U << TFFI_DICT;
+    const uint32_t by_content = 1U << TFFI_OBJECT | 1U << TFFI_DICT;
     uint64_t pattern = 1;
     int32_t spare_bytes = CHOICES_MAX_ARGUMENTS - count;
     for (const tffi_value *arg = args; arg < args + count; arg++) {
@@ -52,19 +58,53 @@ uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
     return spare_bytes >= 0 ? pattern : 0;
 }
 
-static bool has_keywords(const choice *made, const tffi_value *args, int32_t count) {
-    for (int32_t i = made->positional_count; UNLIKELY(i < count); i++)
-        if (strcmp(args[i].name, made->keywords[i]) != 0)
+static bool is_worded_alike(const choice *made, const tffi_value *args) {
+    for (unsigned left = made->worded; UNLIKELY(left); left &= left - 1) {
+        const tffi_value *arg = &args[__builtin_ctz(left)];
+        const wording *known = &made->wordings[__builtin_ctz(left)];
+        if ((arg->name && strcmp(arg->name, known->keyword) != 0) ||
+            (arg->kind == TFFI_STRING && (arg->count != known->length ||
+                                          memcmp(arg->text, known->text, (size_t)arg->count) != 0)))
             return false;
+    }
     return true;
 }
 
-const choice *choices_find(const tffi_op *op, uint64_t pattern, const tffi_value *args,
-                           int32_t count) {
+const choice *choices_find(const tffi_op *op, uint64_t pattern, const tffi_value *args) {
     const choice *made = atomic_load_explicit(&op->choices, memory_order_acquire);
-    while (LIKELY(made) && UNLIKELY(made->pattern != pattern || !has_keywords(made, args, count)))
+    while (LIKELY(made) && UNLIKELY(made->pattern != pattern || !is_worded_alike(made, args)))
         made = made->next;
     return made;
+}
+
+/* ---- Remembering --------------------------------------------------------------------------- */
+
+/* ATen's strings and the names of codes come from small sets. Paths and keys don't. */
+static bool is_from_small_set(const overload *which, const schema_type *type,
+                              const tffi_value *string) {
+    return string->count > 0 && string->count <= LONGEST_STRING &&
+           (which->declared || (type->kind != TYPE_STRING && type->kind != TYPE_ANY));
+}
+
+/* False if the wording isn't worth keeping, or would never be found: a keyword that isn't its
+ * parameter's name, as `input` for `self`. */
+static bool note_wording(choice *made, const tffi_value *args, wording *wordings) {
+    const schema *signature = &made->overload->schema;
+    made->wordings = wordings;
+    made->worded = 0;
+    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        int8_t source = made->sources[i];
+        if (source < 0 || (!args[source].name && args[source].kind != TFFI_STRING))
+            continue;
+        made->worded |= (uint8_t)(1 << source);
+        wordings[source] = (wording){signature->parameters[i].name, args[source].count};
+        if (args[source].kind != TFFI_STRING)
+            continue;
+        if (!is_from_small_set(made->overload, &signature->parameters[i].type, &args[source]))
+            return false;
+        memcpy(wordings[source].text, args[source].text, (size_t)args[source].count);
+    }
+    return is_worded_alike(made, args);
 }
 
 static bool has_room(const tffi_op *op) {
@@ -80,25 +120,28 @@ static bool can_have_route(const choice *made) {
            !made->converts_numbers;
 }
 
+static const choice *keep(tffi_job *job, tffi_op *op, const choice *made, int32_t count) {
+    size_t size = made->worded ? (size_t)count * sizeof(wording) : 0;
+    choice *kept = registry_allocate(job, sizeof *kept + size);
+    if (!kept)
+        return NULL;
+    *kept = *made;
+    kept->wordings = memcpy(kept + 1, made->wordings, size);
+    kept->route = can_have_route(kept) ? route_make(job, kept->overload, kept) : NULL;
+    kept->next = op->choices;
+    op->choices = kept;
+    return kept;
+}
+
 const choice *choices_remember(tffi_job *job, const tffi_op *op, const choice *made,
                                const tffi_value *args, int32_t count, const overload *newest) {
     choice copy = *made;
-    const schema *signature = &made->overload->schema;
-    for (int32_t i = 0; i < signature->parameter_count; i++)
-        if (made->sources[i] >= 0)
-            copy.keywords[made->sources[i]] = signature->parameters[i].name;
-    /* A keyword that isn't its parameter's name, as `input` for `self`, would never be found. */
-    if (!has_keywords(&copy, args, count) || !has_room(op) || !prepare(job, made->overload))
+    wording wordings[CHOICES_MAX_ARGUMENTS];
+    if (!note_wording(&copy, args, wordings) || !has_room(op) || !prepare(job, made->overload))
         return NULL;
     lock_take(LOCK_REGISTRY);
-    bool is_wanted = registry_newest() == newest && !choices_find(op, made->pattern, args, count);
-    choice *kept = is_wanted ? registry_allocate(job, sizeof *kept) : NULL;
-    if (kept) {
-        *kept = copy;
-        kept->route = can_have_route(kept) ? route_make(job, kept->overload, kept) : NULL;
-        kept->next = op->choices;
-        ((tffi_op *)op)->choices = kept;
-    }
+    bool is_wanted = registry_newest() == newest && !choices_find(op, made->pattern, args);
+    const choice *kept = is_wanted ? keep(job, (tffi_op *)op, &copy, count) : NULL;
     lock_give(LOCK_REGISTRY);
     return kept;
 }

@@ -1,7 +1,7 @@
 /* Each op remembers the overloads that it has chosen.
  *
- * Most calls are matched on the kinds of their arguments and on their keywords alone. Those kinds,
- * packed into a word, are the call's pattern, and a later call with the same one needs no search.
+ * Most calls are matched on the kinds of their arguments, and on their keywords and strings. Those
+ * kinds, packed into a word, are the call's pattern. A later call that is alike needs no search.
  */
 #ifndef CHOICES_H
 #define CHOICES_H
@@ -22,21 +22,22 @@ typedef struct choice {
     uint64_t lone_ints;    /* those of them that are an int for a list of one */
     bool converts_numbers; /* see convert_numbers */
     bool repeatable;       /* as the overload is */
+    uint8_t worded;        /* a bit for each argument that has a keyword or is a string */
     int32_t positional_count;
+    const struct wording *wordings; /* one for each argument, if any is worded */
     int8_t sources[SCHEMA_MAX_PARAMETERS];
-    const char *keywords[CHOICES_MAX_ARGUMENTS]; /* at their arguments' positions */
 } choice;
 
 /* Checks the arguments as values_check does, and gives their pattern. That is 0 if the job fails,
- * if they are too many, or if their content could decide the match, as a string's can. */
+ * if they are too many, or if more of their content could decide the match, as an object's class
+ * can. */
 uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count);
 
-/* The choice that was made for this pattern and these keywords, or null. */
-const choice *choices_find(const tffi_op *op, uint64_t pattern, const tffi_value *args,
-                           int32_t count);
+/* The choice that was made for this pattern, with these keywords and strings. Else null. */
+const choice *choices_find(const tffi_op *op, uint64_t pattern, const tffi_value *args);
 
-/* Keeps a copy and gives it, unless the op has many, or an overload has been added since `newest`.
- * Else null. */
+/* Keeps a copy and gives it, unless the op has many, the call is unlikely to recur, or an overload
+ * has been added since `newest`. Else null. */
 const choice *choices_remember(tffi_job *job, const tffi_op *op, const choice *made,
                                const tffi_value *args, int32_t count, const overload *newest);
 

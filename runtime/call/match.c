@@ -105,7 +105,7 @@ const choice *match(tffi_job *job, const tffi_op *op, const tffi_value **args, i
     if (count > 0 && !job_given(job, *args, "args"))
         return NULL;
     uint64_t pattern = choices_pattern(job, *args, (int32_t)count);
-    const choice *made = choices_find(op, pattern, *args, (int32_t)count);
+    const choice *made = choices_find(op, pattern, *args);
     if (LIKELY(made))
         return made;
     const tffi_value *ordered = *args; /* a copy, so that the caller's can stay in a register */

@@ -59,6 +59,33 @@ Test(choices, what_a_value_holds_is_looked_at_each_time) {
     }
 }
 
+Test(choices, strings_are_told_apart_by_their_text) {
+    tffi_value a = FLOATS(-7), two = FLOATS(2);
+    char text[] = "floor";
+    tffi_value mode = tffi_named("rounding_mode", tffi_string(text));
+    TWICE {
+        memcpy(text, "floor", sizeof text);
+        ASSERT_ELEMENTS(CALL("div", a, two, mode), -4);
+        memcpy(text, "trunc", sizeof text);
+        ASSERT_ELEMENTS(CALL("div", a, two, mode), -3);
+        cr_assert_eq(describe(CALL("to", a, tffi_span(TFFI_STRING, "int16", 5))).dtype, TFFI_INT16);
+        cr_assert_eq(describe(CALL("to", a, tffi_span(TFFI_STRING, "int16", 3))).dtype, TFFI_INT32);
+        FAILS(TFFI_ERROR_TYPE, "int17", "to", a, tffi_string("int17"));
+        FAILS(TFFI_ERROR_TYPE, "to", "to", a, tffi_span(TFFI_STRING, NULL, 0));
+    }
+}
+
+/* slice moves out of its step, which is a SymInt, and add only reads its Scalar. */
+Test(choices, defaults_survive_the_calls_that_use_them) {
+    tffi_value a = FLOATS(1, 2, 3);
+    TWICE {
+        ASSERT_ELEMENTS(CALL("slice", a, tffi_int(0), tffi_int(1)), 2, 3);
+        ASSERT_ELEMENTS(CALL("add", a, a, tffi_named("alpha", tffi_int(2))), 3, 6, 9);
+        ASSERT_ELEMENTS(CALL("add", a, a), 2, 4, 6);
+        ASSERT_ELEMENTS(CALL("rot90", square()), 2, 5, 1, 3);
+    }
+}
+
 Test(choices, calls_of_every_length_and_of_more_patterns_than_are_kept_work) {
     TWICE for (int count = 1; count <= 10; count++) {
         for (int whole = 0; whole < 1 << count && whole < 16; whole++) {
