@@ -11,13 +11,14 @@ static atomic_bool is_stopped;
 void numbers_stop(void) { is_stopped = true; }
 
 overload *numbers_twin(const overload *which) {
-    static const char *const names[] = {"add",  "add_", "sub", "sub_", "rsub", "mul", "mul_", "div",
-                                        "div_", "eq",   "ne",  "lt",   "le",   "gt",  "ge",   NULL};
+    static const char *const names[] = {
+        "add",        "add_", "sub",   "sub_", "rsub", "mul", "mul_", "div", "div_", "remainder",
+        "remainder_", "fmod", "fmod_", "eq",   "ne",   "lt",  "le",   "gt",  "ge",   NULL};
     const char *key = which->itself.name;
     int32_t found = text_find(key, strcspn(key, "."), names);
     if (found < 0 || strcmp(which->schema.overload_name, "Scalar") != 0)
         return NULL;
-    char twin_name[16];
+    char twin_name[32];
     snprintf(twin_name, sizeof twin_name, "%s.Tensor", names[found]);
     const tffi_op *twin = registry_peek(twin_name);
     return twin && twin->first->schema.parameter_count == which->schema.parameter_count
@@ -35,28 +36,46 @@ OUT_OF_LINE static bool make_tensor(tffi_job *job, thread_number *number, int32_
     return number->tensor != NULL;
 }
 
+static void write_element(void *element, int32_t type, const tffi_value *given) {
+    bool is_int = given->kind == TFFI_INT;
+    if (type == TFFI_FLOAT32)
+        *(float *)element = is_int ? (float)given->integer : (float)given->real;
+    else if (type == TFFI_FLOAT64)
+        *(double *)element = is_int ? (double)given->integer : given->real;
+    else
+        *(int64_t *)element = given->integer;
+}
+
+/* Autograd may save the tensor, so this one is the job's, and is never written again. */
+OUT_OF_LINE static void **tensor_for_one_call(tffi_job *job, int32_t type,
+                                              const tffi_value *given) {
+    thread_number number = {NULL};
+    if (!make_tensor(job, &number, type))
+        return NULL;
+    write_element(number.element, type, given);
+    tffi_value held = job_adopt(job, number.tensor, NULL);
+    slot *pinned = job_pin(job, &held, TFFI_TENSOR);
+    return pinned ? &pinned->pointer : NULL;
+}
+
 void **numbers_tensor(tffi_job *job, const tffi_value *self, const tffi_value *given) {
     bool is_int = given->kind == TFFI_INT;
     const slot *pinned =
         is_int || given->kind == TFFI_FLOAT ? job_pin(job, self, TFFI_TENSOR) : NULL;
     if (!pinned || UNLIKELY(is_stopped))
         return NULL;
-    /* Autograd could save the tensor. Half-precision kernels read the number before its cast. */
+    /* Half-precision kernels read the number before its cast. */
     bridge_traits traits = bridge.tensor_traits(pinned->pointer);
     bool is_single = traits.dtype == TFFI_FLOAT32, is_double = traits.dtype == TFFI_FLOAT64;
     if (traits.bits & TRAIT_SPECIAL ||
-        !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)) ||
-        (traits.bits & TRAIT_AUTOGRAD &&
-         bridge.tensor_is_traced(&pinned->pointer, job_settings(job)->modes.grad)))
+        !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)))
         return NULL;
+    if (traits.bits & TRAIT_AUTOGRAD &&
+        bridge.tensor_is_traced(&pinned->pointer, job_settings(job)->modes.grad))
+        return tensor_for_one_call(job, traits.dtype, given);
     thread_number *number = &job_frame(job)->thread->numbers[is_single + 2 * is_double];
     if (UNLIKELY(!number->tensor) && !make_tensor(job, number, traits.dtype))
         return NULL;
-    if (is_single)
-        *(float *)number->element = is_int ? (float)given->integer : (float)given->real;
-    else if (is_double)
-        *(double *)number->element = is_int ? (double)given->integer : given->real;
-    else
-        *(int64_t *)number->element = given->integer;
+    write_element(number->element, traits.dtype, given);
     return &number->tensor;
 }

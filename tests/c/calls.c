@@ -125,18 +125,18 @@ Test(calls, mutated_arguments_come_back_borrowed_and_undefined_tensors_as_none) 
 
 /* The boxed path takes none of the short cuts. */
 Test(calls, arithmetic_with_a_number_gives_libtorchs_bits) {
-    const char *ops[] = {"add", "sub", "rsub", "mul", "div", "eq", "lt", "ge"};
+    const char *ops[] = {"add", "sub", "rsub", "mul", "div", "eq", "lt", "ge", "remainder", "fmod"};
     const char *types[] = {"float32", "float64", "int64", "bfloat16", "int32"};
     const tffi_value numbers[] = {tffi_float(0.1), tffi_float(1e300), tffi_int(16777217),
                                   tffi_int((INT64_C(1) << 53) + (1 << 29) + 1)};
     tffi_value source = DOUBLES(0.1, 3, 16777216, -7.25);
-    for (int i = 0; i < 8 * 5 * 4; i++) {
-        tffi_value operand = CALL("to", source, tffi_string(types[i / 8 % 5])), results[2];
+    for (int i = 0; i < 10 * 5 * 4; i++) {
+        tffi_value operand = CALL("to", source, tffi_string(types[i / 10 % 5])), results[2];
         int32_t statuses[2];
         for (int boxed = 0; boxed <= 1; boxed++) {
             tffi_context_set(cx, TFFI_BOXED, boxed);
-            statuses[boxed] =
-                tffi_call_op(cx, ops[i % 8], TFFI_ITEMS(operand, numbers[i / 40]), &results[boxed]);
+            statuses[boxed] = tffi_call_op(cx, ops[i % 10], TFFI_ITEMS(operand, numbers[i / 50]),
+                                           &results[boxed]);
         }
         cr_assert_eq(statuses[0], statuses[1]);
         if (statuses[0] == TFFI_OK) {
@@ -146,6 +146,20 @@ Test(calls, arithmetic_with_a_number_gives_libtorchs_bits) {
         }
         tffi_release(&results[0]);
         tffi_release(&results[1]);
+    }
+}
+
+Test(calls, gradients_through_a_number_have_libtorchs_bits) {
+    const char *ops[] = {"add", "rsub", "mul", "div", "remainder", "mul_", "div_"};
+    tffi_value x = CALL("requires_grad_", FLOATS(0.1, 3, -7.25)), gradients[2];
+    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
+        for (int boxed = 0; boxed <= 1; boxed++) {
+            tffi_context_set(cx, TFFI_BOXED, boxed);
+            tffi_value y = CALL("sin", CALL(ops[i], CALL("clone", x), tffi_float(0.3)));
+            gradients[boxed] = CALL("autograd::grad", LIST(CALL("sum", y)), LIST(x)).items[0];
+        }
+        cr_assert_arr_eq(describe(gradients[0]).data, describe(gradients[1]).data,
+                         3 * sizeof(float), "%s", ops[i]);
     }
 }
 
@@ -164,7 +178,11 @@ Test(calls, version_counters_and_views_survive_skipping_autograd) {
     int64_t before = CALL("_version", a).integer;
     CALL("add_", a, a);
     CALL("zero_", CALL("select", a, tffi_int(0), tffi_int(0)));
-    cr_assert_eq(CALL("_version", a).integer, before + 2);
+    CALL("dropout_", CALL("flatten", a), tffi_float(1), tffi_bool(1)); /* both are composite */
+    cr_assert_eq(CALL("_version", a).integer, before + 3);
+    tffi_value base = FLOATS(1, 2), row = CALL("reshape", base, tffi_int(1), tffi_int(2));
+    CALL("mul_", row, CALL("requires_grad_", FLOATS(3, 4)));
+    cr_assert(describe(base).requires_grad);
     FAILS(TFFI_ERROR_RUNTIME, "forward AD level", "_make_dual", a, square(), tffi_int(0));
 }
 
