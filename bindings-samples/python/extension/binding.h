@@ -148,6 +148,11 @@ PyObject *object_new(tffi_value *value);
 int tensor_describe(PyObject *tensor, tffi_array *array);
 PyObject *tensor_shape(const tffi_array *array);
 
+/* For a method such as `numel`, how to read its answer off a strided tensor's description, which
+ * takes half the time of its op. Null for the others. A reader gives null to leave it to the op. */
+typedef PyObject *(*tensor_reader)(PyObject *tensor, const tffi_array *array);
+tensor_reader tensor_reader_for(const char *method);
+
 /* ---- operators.c, lists.c, arrays.c and callback.c ---- */
 
 enum { OPERATOR_SLOTS = 32 };

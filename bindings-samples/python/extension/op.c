@@ -7,6 +7,7 @@ typedef struct op_object {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     call_site site;
+    tensor_reader read;
     PyObject *name;      /* owns the site's name */
     PyObject *overloads; /* a dict of those asked for so far, or null */
 } op_object;
@@ -71,6 +72,19 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *objects, size_t 
     return op_call(&((op_object *)self)->site, objects, PyVectorcall_NARGS(count), keywords);
 }
 
+static PyObject *read_or_call(PyObject *self, PyObject *const *objects, size_t count,
+                              PyObject *keywords) {
+    if (PyVectorcall_NARGS(count) == 1 && !keywords && tensor_check(*objects)) {
+        tffi_array array;
+        bool is_strided = tensor_describe(*objects, &array) == 0 && array.strides;
+        PyObject *answer = is_strided ? ((op_object *)self)->read(*objects, &array) : NULL;
+        if (answer)
+            return answer;
+        PyErr_Clear(); /* the op has an answer for a nested tensor, or else the same error */
+    }
+    return op_vectorcall(self, objects, count, keywords);
+}
+
 /* Op(name, offered=False). An op that the package offers under PyTorch's spelling is known to
  * exist, and gives tuples where its schema has a list, as PyTorch's functions do. */
 static PyObject *op_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -82,11 +96,13 @@ static PyObject *op_new(PyTypeObject *type, PyObject *args, PyObject *keywords) 
     op_object *self = (op_object *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
-    self->vectorcall = op_vectorcall;
     self->name = Py_NewRef(name);
     self->site = (call_site){.name = arguments_name(name),
                              .first_flags = type == &method_type ? TFFI_RECEIVER : 0,
                              .list_flags = offered ? TFFI_TUPLE : 0};
+    self->read =
+        self->site.name && type == &method_type ? tensor_reader_for(self->site.name) : NULL;
+    self->vectorcall = self->read ? read_or_call : op_vectorcall;
     if (!self->site.name || (!offered && find(&self->site) < 0))
         Py_CLEAR(self);
     return (PyObject *)self;

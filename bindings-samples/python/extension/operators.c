@@ -125,20 +125,22 @@ static bool read_bound(PyObject *object, tffi_value *value) {
     return read_int(object, value) || Py_IsNone(object);
 }
 
-/* A lone int, or a slice with no step, is one op on the first dimension. Null for any other key. */
+/* A lone int, None, or slice with no step is one op on the first dimension. Null for other keys. */
 static PyObject *get_rows(PyObject *self, PyObject *key) {
-    static call_site select = {.name = "select.int"}, slice = {.name = "slice.Tensor"};
+    static call_site sites[] = {
+        {.name = "unsqueeze"}, {.name = "select.int"}, {.name = "slice.Tensor"}};
     const PySliceObject *range = PySlice_Check(key) ? (PySliceObject *)key : NULL;
     tffi_value values[4];
     bool fits = range ? read_bound(range->start, &values[2]) &&
                             read_bound(range->stop, &values[3]) && Py_IsNone(range->step)
-                      : read_int(key, &values[2]);
+                      : read_bound(key, &values[2]);
     const thread_state *thread = fits ? thread_current() : NULL;
     if (!thread)
         return NULL;
     values[0] = tensor_value(self);
     values[1] = tffi_int(tffi_context_get(thread->cx, TFFI_INDEX_BASE));
-    return op_run(range ? &slice : &select, values, range ? 4 : 3, NULL);
+    const int numbers = range ? 2 : !Py_IsNone(key);
+    return op_run(&sites[numbers], values, 2 + numbers, NULL);
 }
 
 static PyObject *get_item(PyObject *self, PyObject *key) {

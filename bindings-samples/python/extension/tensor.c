@@ -47,16 +47,43 @@ int tensor_describe(PyObject *tensor, tffi_array *array) {
     return status == TFFI_OK ? 0 : -1;
 }
 
-PyObject *tensor_shape(const tffi_array *array) {
-    PyObject *shape = PyTuple_New(array->rank);
-    for (int32_t i = 0; shape && i < array->rank; i++) {
-        PyObject *size = PyLong_FromLongLong(array->shape[i]);
-        if (size)
-            PyTuple_SET_ITEM(shape, i, size);
+static PyObject *tuple_of(const int64_t *numbers, int32_t count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int32_t i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (number)
+            PyTuple_SET_ITEM(tuple, i, number);
         else
-            Py_CLEAR(shape);
+            Py_CLEAR(tuple);
     }
-    return shape;
+    return tuple;
+}
+
+PyObject *tensor_shape(const tffi_array *array) { return tuple_of(array->shape, array->rank); }
+
+#define READER(function, expression)                                                               \
+    static PyObject *function(__attribute__((unused)) PyObject *self, const tffi_array *array) {   \
+        return (expression);                                                                       \
+    }
+
+READER(read_sizes, tensor_shape(array))
+READER(read_strides, tuple_of(array->strides, array->rank))
+READER(read_rank, PyLong_FromLong(array->rank))
+READER(read_count, PyLong_FromLongLong(array->element_count))
+READER(read_contiguity, PyBool_FromLong(array->contiguous))
+READER(read_contiguous, array->contiguous ? Py_NewRef(self) : NULL)
+
+tensor_reader tensor_reader_for(const char *method) {
+    static const struct {
+        const char *method;
+        tensor_reader read;
+    } readers[] = {
+        {"size", read_sizes},  {"stride", read_strides},           {"dim", read_rank},
+        {"numel", read_count}, {"is_contiguous", read_contiguity}, {"contiguous", read_contiguous}};
+    for (size_t i = 0; i < sizeof readers / sizeof *readers; i++)
+        if (strcmp(method, readers[i].method) == 0)
+            return readers[i].read;
+    return NULL;
 }
 
 #define GETTER(function, expression)                                                               \

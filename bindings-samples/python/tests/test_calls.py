@@ -132,6 +132,40 @@ def test_a_tensor_describes_itself():
     assert T.is_tensor(a) and (a.ndimension(), a.nelement()) == (2, 6)
 
 
+@pytest.mark.parametrize("name", ["size", "stride", "dim", "numel", "is_contiguous"])
+def test_methods_that_describe_agree_with_pytorch(name):
+    for theirs in (torch.ones(()), torch.ones(2, 0), torch.ones(2, 3), torch.ones(2, 3).t()):
+        assert getattr(T.from_dlpack(theirs), name)() == getattr(theirs, name)()
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_methods_that_describe_leave_the_rest_to_their_ops():
+    a = T.arange(6).view(2, 3)
+    assert (a.size(1), a.stride(dim=0), a.to_sparse().size()) == (3, 3, (2, 3))
+    assert a.contiguous() is a and a.t().contiguous().stride() == (2, 1)
+    assert T._nested_tensor_from_tensor_list([T.ones(2), T.ones(3)]).numel() == 5
+    with T.scope():
+        stale = a + 1
+    with pytest.raises(T.Error, match="stale"):
+        stale.numel()
+
+
+def test_a_lone_subscript_is_pytorchs():
+    theirs = torch.arange(6).view(3, 2)
+    ours = T.from_dlpack(theirs)
+    for key in (1, -3, None, True, slice(None), slice(1, None), slice(-9, 2**70), slice(0, 3, 2)):
+        same(ours[key], theirs[key])
+    with pytest.raises(IndexError, match="index 3 is out of bounds for dimension 0 with size 3"):
+        ours[3]
+    with pytest.raises(IndexError, match="too many indices"):
+        ours.sum()[:1]
+    with T.index_base(1):
+        assert (ours[1].tolist(), ours[2:2].tolist()) == ([0, 1], [[2, 3]])
+        assert ours[None].shape == (1, 3, 2)
+        with pytest.raises(IndexError, match="holds 0"):
+            ours[0]
+
+
 def test_pythons_number_types_are_dtypes():
     for kind in bool, int, float, complex:
         assert f"torch.{T.zeros(1, dtype=kind).dtype}" == str(torch.zeros(1, dtype=kind).dtype)
