@@ -116,10 +116,14 @@ tffi_value run_engine(tffi_job *job, const tffi_value *args) {
     return make_list(job, 0);
 }
 
+tffi_value get_gradient(tffi_job *job, const tffi_value *args) {
+    return from_tensor(job, to_tensor(job, args[0]).grad());
+}
+
 tffi_value get_gradients(tffi_job *job, const tffi_value *args) {
     const tffi_value gradients = make_list(job, size_t(args[0].count));
     for (int64_t i = 0; i < args[0].count; i++)
-        gradients.items[i] = from_tensor(job, to_tensor(job, args[0].items[i]).grad());
+        gradients.items[i] = get_gradient(job, &args[0].items[i]);
     return gradients;
 }
 
@@ -199,6 +203,8 @@ constexpr tffi_op_def table[] = {
     {"autograd::_record(Function forward, Function backward, Tensor[] inputs, str name) "
      "-> Tensor[]",
      record, "Adds a node to the graph, for autograd::apply.", nullptr, nullptr, 0},
+    quick("autograd::get_grad(Tensor self) -> Tensor?", get_gradient,
+          "A tensor's .grad, or None if it has none."),
     quick("autograd::_get_gradients(Tensor[] tensors) -> Tensor?[]", get_gradients,
           "Each tensor's gradient."),
     quick("autograd::_set_gradients(Tensor[] tensors, Tensor? gradient) -> ()", set_gradients,

@@ -165,6 +165,8 @@ typedef struct bridge_table {
     bridge_traits (*tensor_traits)(const void *tensor);
     /* Whether an op on it would be recorded with gradients on or off, or would carry a tangent. */
     bool (*tensor_is_traced)(void *const *tensor, bool grad);
+    /* Whether nothing but this one reference can see the tensor or its memory. */
+    bool (*tensor_is_private)(void *tensor);
     /* The size of the tensor's storage, or 0 if `source`, which may be null, shares it. */
     int64_t (*tensor_bytes)(const void *tensor, const void *source);
     void (*tensor_describe)(tffi_job *job, const void *tensor, tffi_array *array);

@@ -32,17 +32,20 @@ bool tensor_prefetch(const void *tensor) {
     return impl.key_set().has_backend(c10::BackendComponent::CPUBit);
 }
 
+// Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
+bool is_plain(const c10::TensorImpl &impl) {
+    constexpr c10::DispatchKeySet plain({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
+                                         c10::DispatchKey::AutocastCPU,
+                                         c10::DispatchKey::ADInplaceOrView});
+    return (impl.key_set() | plain) == plain;
+}
+
 bridge_traits tensor_traits(const void *tensor) {
-    // Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
-    static constexpr c10::DispatchKeySet plain =
-        c10::DispatchKeySet({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
-                             c10::DispatchKey::AutocastCPU, c10::DispatchKey::ADInplaceOrView});
     const auto &impl = impl_of(tensor);
     const bool has_metadata = impl.autograd_meta();
     const auto dtype = c10::typeMetaToScalarType(impl.dtype());
     return {impl.numel(),
-            uint32_t((has_metadata ? TRAIT_AUTOGRAD : 0) |
-                     ((impl.key_set() | plain) == plain ? 0 : TRAIT_SPECIAL) |
+            uint32_t((has_metadata ? TRAIT_AUTOGRAD : 0) | (is_plain(impl) ? 0 : TRAIT_SPECIAL) |
                      (c10::isComplexType(dtype) ? TRAIT_COMPLEX : 0)),
             int32_t(dtype)};
 }
@@ -52,6 +55,13 @@ bool tensor_is_traced(void *const *place, bool grad) try {
     return (grad && tensor.requires_grad()) || tensor._fw_grad(0).defined();
 } catch (...) {
     return true; // the op meets the same error, and reports it
+}
+
+// Only memory that libtorch allocated, and hasn't lent out, is resizable.
+bool tensor_is_private(void *tensor) {
+    const Reference counted = Reference::reclaim_copy(static_cast<c10::TensorImpl *>(tensor));
+    const c10::Storage &storage = counted->unsafe_storage();
+    return counted.use_count() == 2 && storage && storage.unique() && storage.resizable();
 }
 
 int64_t tensor_bytes(const void *tensor, const void *source) {
@@ -65,18 +75,23 @@ int64_t tensor_bytes(const void *tensor, const void *source) {
 
 void tensor_describe(tffi_job *job, const void *tensor, tffi_array *array) try {
     const auto &impl = impl_of(tensor);
-    const bool strided = impl.layout() == c10::kStrided;
-    const bool readable = strided && impl.has_storage() && !impl.is_meta() && !impl.is_conj() &&
-                          !impl.is_neg() && !impl._is_zerotensor();
-    TORCH_CHECK_NOT_IMPLEMENTED(!impl.is_nested(), "a nested tensor has no one shape: unbind it");
-    array->shape = impl.sizes().data();
+    const bool plain = is_plain(impl);
+    const c10::Layout layout = plain ? c10::kStrided : impl.layout();
+    const bool strided = layout == c10::kStrided;
+    const bool readable =
+        strided && impl.has_storage() &&
+        (plain || (!impl.is_meta() && !impl.is_conj() && !impl.is_neg() && !impl._is_zerotensor()));
+    TORCH_CHECK_NOT_IMPLEMENTED(plain || !impl.is_nested(),
+                                "a nested tensor has no one shape: unbind it");
+    const c10::IntArrayRef sizes = impl.sizes();
+    array->shape = sizes.data();
     array->strides = strided ? impl.strides().data() : nullptr;
     // Asking for mutable data ends any copy-on-write sharing, as the host may write.
     array->data = readable ? const_cast<c10::TensorImpl &>(impl).mutable_data() : nullptr;
-    array->rank = int32_t(impl.dim());
+    array->rank = int32_t(sizes.size());
     array->dtype = int32_t(c10::typeMetaToScalarType(impl.dtype()));
-    array->device = from_device(impl.device());
-    array->layout = int32_t(impl.layout());
+    array->device = from_device(plain ? c10::Device(c10::kCPU) : impl.device());
+    array->layout = int32_t(layout);
     array->element_count = impl.numel();
     array->element_size = int32_t(impl.itemsize());
     array->requires_grad = impl.requires_grad();
@@ -110,6 +125,7 @@ void fill_tensors(bridge_table &table) {
     table.tensor_prefetch = tensor_prefetch;
     table.tensor_traits = tensor_traits;
     table.tensor_is_traced = tensor_is_traced;
+    table.tensor_is_private = tensor_is_private;
     table.tensor_bytes = tensor_bytes;
     table.tensor_describe = tensor_describe;
     table.tensor_wrap = tensor_wrap;

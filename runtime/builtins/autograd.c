@@ -67,11 +67,6 @@ static tffi_value grad(tffi_job *job, const tffi_value *args) {
     return gradients;
 }
 
-static tffi_value get_grad(tffi_job *job, const tffi_value *args) {
-    tffi_value gradients = TFFI_CALL(job, "autograd::_get_gradients", tffi_list(args, 1));
-    return job->status ? tffi_none() : gradients.items[0];
-}
-
 static void check_gradient(tffi_job *job, tffi_value self, tffi_value gradient) {
     tffi_array tensor = job->api->describe(job, self), given = job->api->describe(job, gradient);
     if (!inspect_same_shape(&tensor, &given))
@@ -110,8 +105,6 @@ static const tffi_op_def autograd_ops[] = {
     {"autograd::grad(Tensor[] outputs, Tensor[] inputs, Tensor?[]? "
      "grad_outputs=None, " GRAPH_OPTIONS ", bool allow_unused=False) -> Tensor?[]",
      grad, .doc = "The gradients of outputs with respect to inputs. No .grad changes."},
-    {"autograd::get_grad(Tensor self) -> Tensor?", get_grad,
-     .doc = "A tensor's .grad, or None if it has none.", .flags = TFFI_OP_QUICK},
     {"autograd::set_grad(Tensor self, Tensor? grad) -> ()", set_grad,
      .doc = "Sets a tensor's .grad to None, or to a tensor of its shape, dtype and device.",
      .flags = TFFI_OP_QUICK},

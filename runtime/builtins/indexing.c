@@ -194,7 +194,11 @@ static tffi_value set_items(tffi_job *job, const tffi_value *args) {
         TFFI_CALL(job, "fill_.Scalar", at.view, value);
         return args[0];
     }
-    if (value.kind != TFFI_TENSOR)
+    if (is_number)
+        value =
+            TFFI_CALL(job, "scalar_tensor", value, tffi_named("dtype", tffi_dtype(at.source.dtype)),
+                      tffi_named("device", tffi_tagged(TFFI_DEVICE, at.source.device)));
+    else if (value.kind != TFFI_TENSOR)
         value = TFFI_CALL(job, "new_tensor", args[0], value);
     if (at.indices)
         TFFI_CALL(job, "index_put_", at.view, tffi_list(at.indices, at.index_count),

@@ -25,8 +25,22 @@ static tffi_value element_size(tffi_job *job, const tffi_value *args) {
     return tffi_int(job->api->describe(job, args[0]).element_size);
 }
 
+/* Whether the tensor is already as a cast or a move would make it. A nested one can't tell. */
+static bool is_already(tffi_job *job, tffi_value self, tffi_value wanted,
+                       tffi_value memory_format) {
+    tffi_array array = job->api->describe(job, self);
+    if (job->status == TFFI_ERROR_NOT_IMPLEMENTED) {
+        job->api->recover(job);
+        return false;
+    }
+    return memory_format.kind == TFFI_NONE &&
+           wanted.integer == (wanted.kind == TFFI_DTYPE ? array.dtype : array.device);
+}
+
 static tffi_value move(tffi_job *job, tffi_value self, tffi_value device, tffi_value non_blocking,
                        tffi_value copy, tffi_value memory_format) {
+    if (!copy.integer && is_already(job, self, device, memory_format))
+        return self;
     return TFFI_CALL(job, "to.dtype_layout", self, tffi_named("device", device),
                      tffi_named("non_blocking", non_blocking), tffi_named("copy", copy),
                      tffi_named("memory_format", memory_format));
@@ -37,7 +51,8 @@ static tffi_value to_device(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value cpu(tffi_job *job, const tffi_value *args) {
-    return move(job, args[0], tffi_string("cpu"), tffi_bool(0), tffi_bool(0), args[1]);
+    return move(job, args[0], tffi_tagged(TFFI_DEVICE, DEVICE_CPU), tffi_bool(0), tffi_bool(0),
+                args[1]);
 }
 
 static tffi_value cuda(tffi_job *job, const tffi_value *args) {
@@ -48,8 +63,10 @@ static tffi_value cuda(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value cast(tffi_job *job, const tffi_value *args) {
-    return TFFI_CALL(job, "to.dtype", args[0], tffi_dtype(*(const int32_t *)job->data),
-                     tffi_named("memory_format", args[1]));
+    tffi_value dtype = tffi_dtype(*(const int32_t *)job->data);
+    if (is_already(job, args[0], dtype, args[1]))
+        return args[0];
+    return TFFI_CALL(job, "to.dtype", args[0], dtype, tffi_named("memory_format", args[1]));
 }
 
 #define FORMAT "*, MemoryFormat? memory_format=None) -> Tensor(a)"

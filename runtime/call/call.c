@@ -7,6 +7,24 @@
 #include "call/typed.h"
 #include "core/values.h"
 
+/* A new handle, which weighs nothing, as a view's doesn't. */
+static tffi_value export_argument(tffi_job *job, const tffi_value *tensor) {
+    const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
+    if (!pinned)
+        return tffi_none();
+    bridge.tensor_retain(pinned->pointer);
+    return job_own_tensor(job, pinned->pointer, pinned->pointer);
+}
+
+static tffi_value export_result(tffi_job *job, const schema *signature, const tffi_value *matched,
+                                const tffi_value *answer) {
+    if (signature->results->source >= 0)
+        return values_borrowed(&matched[signature->results->source]);
+    bool is_self = answer->kind == TFFI_TENSOR && signature->parameter_count > 0 &&
+                   matched->kind == TFFI_TENSOR && matched->handle == answer->handle;
+    return is_self ? export_argument(job, answer) : job_export(job, answer);
+}
+
 /* The caller's own results: named as the schema names them, with a mutated argument as itself. */
 static tffi_value export_results(tffi_job *job, const schema *signature, const tffi_value *matched,
                                  tffi_value answer) {
@@ -14,8 +32,7 @@ static tffi_value export_results(tffi_job *job, const schema *signature, const t
     if (signature->result_count == 0 || job->status)
         return tffi_none();
     if (signature->result_count == 1)
-        return results->source >= 0 ? values_borrowed(&matched[results->source])
-                                    : job_export(job, &answer);
+        return export_result(job, signature, matched, &answer);
     if (answer.kind != TFFI_LIST || answer.count != signature->result_count)
         return job_fail(job, TFFI_ERROR_PLUGIN, "the kernel of %s must return a list of %d results",
                         signature->name, signature->result_count);
@@ -70,31 +87,21 @@ static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched)
 static const roles *shifts_for(tffi_job *job, overload *which) {
     const roles *shifts =
         UNLIKELY(job_settings(job)->one_based) ? index_base_roles(job, which) : NULL;
-    return shifts && shifts->acts ? shifts : NULL;
-}
-
-OUT_OF_LINE static tffi_value shift_results(tffi_job *job, const schema *signature,
-                                            const roles *shifts, const tffi_value *matched,
-                                            tffi_value owned) {
-    tffi_value answer = index_base_shift_out(job, signature, shifts, matched, job_keep(job, owned));
-    return export_results(job, signature, matched, answer);
+    if (LIKELY(!shifts || !shifts->acts))
+        return NULL;
+    index_base_check(job, &which->schema, shifts);
+    return shifts;
 }
 
 static tffi_value run_in_base(tffi_job *job, overload *which, tffi_value *matched) {
     const schema *signature = &which->schema;
     const roles *shifts = shifts_for(job, which);
-    if (shifts)
-        index_base_check(job, signature, shifts);
     for (int32_t i = 0; shifts && i < signature->parameter_count; i++)
         index_base_shift_in(job, signature, shifts, i, &matched[i]);
     if (UNLIKELY(job->status))
         return values_make(TFFI_NONE, 0, 0, 0);
     tffi_value owned = run(job, which, matched);
-    if (shifts && job->status)
-        index_base_explain(job, signature, shifts);
-    else if (shifts && shifts->acts_on_results)
-        return shift_results(job, signature, shifts, matched, owned);
-    return owned;
+    return shifts ? index_base_finish(job, signature, shifts, owned) : owned;
 }
 
 OUT_OF_LINE static void require_gradient(tffi_job *job, tffi_value tensor) {
@@ -122,11 +129,8 @@ run_laid_out(tffi_job *job, const choice *made, const tffi_value *args) {
 /* The way for most calls: straight from the caller's arguments. False if this isn't one. */
 static bool run_by_route(tffi_job *job, const choice *made, const tffi_value *args,
                          tffi_value *owned) {
-    if (UNLIKELY(!made->route || job_settings(job)->boxed))
-        return false;
-    const roles *shifts = shifts_for(job, made->overload);
-    return !(shifts && (shifts->refused || shifts->acts_on_results)) &&
-           typed_call(job, made->route, args, shifts, owned);
+    return LIKELY(made->route && !job_settings(job)->boxed) &&
+           typed_call(job, made->route, args, shifts_for(job, made->overload), owned);
 }
 
 static const tffi_op *find(tffi_job *job, const char *name) {

@@ -1,5 +1,5 @@
 /* Shifts indices for a context whose base is 1. Nothing of the caller's is changed but an `out`,
- * and no result is changed in place, since autograd may have saved it. */
+ * and no result that autograd, or anything else, may have kept. */
 #include "call/index_base.h"
 
 #include "codes.h"
@@ -50,15 +50,21 @@ static inline bool add_to_elements(const void *from, void *to, int64_t count, bo
     return has_zero;
 }
 
-/* One pass and one op, where libtorch would take four of each. */
+static bool is_private_result(const shift *how, tffi_value tensor) {
+    const slot *pinned = how->parameter ? NULL : job_pin(how->job, &tensor, TFFI_TENSOR);
+    return pinned && bridge.tensor_is_private(pinned->pointer);
+}
+
+/* One pass and one op at most, where libtorch would take four of each. */
 static tffi_value shift_in_memory(const shift *how, tffi_value tensor, tffi_array from) {
     tffi_job *job = how->job;
     if (!from.contiguous) {
         tensor = TFFI_CALL(job, "contiguous", tensor);
         from = tensors_describe(job, tensor);
     }
-    tffi_value shifted = TFFI_CALL(job, "empty_like.default", tensor);
-    tffi_array to = tensors_describe(job, shifted);
+    bool in_place = is_private_result(how, tensor);
+    tffi_value shifted = in_place ? tensor : TFFI_CALL(job, "empty_like.default", tensor);
+    tffi_array to = in_place ? from : tensors_describe(job, shifted);
     if (job->status)
         return tffi_none();
     bool has_zero = add_to_elements(from.data, to.data, from.element_count,
@@ -219,7 +225,7 @@ OUT_OF_LINE void index_base_shift_argument(tffi_job *job, const schema *signatur
 }
 
 /* libtorch's message quotes the shifted numbers, which the caller never wrote. */
-OUT_OF_LINE void index_base_explain(tffi_job *job, const schema *signature, const roles *shifts) {
+static void explain_failure(tffi_job *job, const schema *signature, const roles *shifts) {
     int32_t status = job->status;
     bool shifted = false;
     for (int32_t i = 0; i < signature->parameter_count; i++)
@@ -242,26 +248,34 @@ static void shift_field(const shift *how, const roles *shifts, tffi_value *recor
             shift_value(how, item);
 }
 
-tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
-                                const tffi_value *matched, tffi_value answer) {
-    int32_t count = signature->result_count;
-    if (count > 1 &&
-        (answer.kind != TFFI_LIST || answer.count != count || !detach_items(job, &answer)))
-        return answer;
-    for (int32_t i = 0; i < count; i++) {
-        if (!roles_acts(shifts->results[i]))
-            continue;
-        const shift how = {job, signature->name, NULL, shifts->results[i]};
-        tffi_value *result = count > 1 ? &answer.items[i] : &answer;
-        int32_t out = signature->results[i].source;
-        if (out >= 0)
-            *result = matched[out];
-        if (shifts->field)
-            shift_field(&how, shifts, result);
-        else
-            shift_value(&how, result);
-        if (out >= 0 && result->kind == TFFI_TENSOR && result->handle != matched[out].handle)
-            TFFI_CALL(job, "copy_", matched[out], *result);
+static void shift_result(const shift *how, const roles *shifts, tffi_value *owned) {
+    tffi_job *job = how->job;
+    const tffi_value given =
+        values_make(owned->kind, owned->flags & TFFI_TUPLE, owned->a, owned->b);
+    tffi_value shifted = given;
+    if (shifts->field)
+        shift_field(how, shifts, &shifted);
+    else
+        shift_value(how, &shifted);
+    if (job->status || shifted.a == given.a)
+        return;
+    if (owned->flags & TFFI_BORROWED) { /* an `out` */
+        TFFI_CALL(job, "copy_", given, shifted);
+        return;
     }
-    return answer;
+    shifted = tffi_named(owned->name, job_export(job, &shifted));
+    tffi_release(owned);
+    *owned = shifted;
+}
+
+OUT_OF_LINE tffi_value index_base_finish(tffi_job *job, const schema *signature,
+                                         const roles *shifts, tffi_value owned) {
+    if (UNLIKELY(job->status))
+        explain_failure(job, signature, shifts);
+    int32_t count = signature->result_count;
+    for (int32_t i = 0; i < count && !job->status; i++)
+        if (roles_acts(shifts->results[i]))
+            shift_result(&(shift){job, signature->name, NULL, shifts->results[i]}, shifts,
+                         count > 1 ? &owned.items[i] : &owned);
+    return owned;
 }

@@ -26,11 +26,9 @@ static inline void index_base_shift_in(tffi_job *job, const schema *signature, c
         index_base_shift_argument(job, signature, shifts->parameters[parameter], parameter, value);
 }
 
-/* Gives the answer with 1-based values. */
-tffi_value index_base_shift_out(tffi_job *job, const schema *signature, const roles *shifts,
-                                const tffi_value *matched, tffi_value answer);
-
-/* Adds a word on the base to the op's failure. */
-void index_base_explain(tffi_job *job, const schema *signature, const roles *shifts);
+/* Takes over the results of an op that has run, and gives them 1-based. The caller owns them even
+ * if the job fails. If the op failed, adds a word on the base to its message instead. */
+tffi_value index_base_finish(tffi_job *job, const schema *signature, const roles *shifts,
+                             tffi_value owned);
 
 #endif

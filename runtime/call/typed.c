@@ -201,22 +201,21 @@ bool typed_call(tffi_job *job, const route *way, const tffi_value *args, const r
     invocation room;
     start_words(way, &room);
     uint64_t to_destroy = take_steps(&call, shifts, &room);
-    if (LIKELY(!call.to.needs_boxing && !job->status)) {
+    bool runs = !call.to.needs_boxing && !job->status;
+    if (LIKELY(runs))
         invoke(&call, &room);
-        if (UNLIKELY(job->status) && shifts)
-            index_base_explain(job, &way->overload->schema, shifts);
-    }
     for (; UNLIKELY(to_destroy); to_destroy &= to_destroy - 1) {
         int i = __builtin_ctzll(to_destroy);
         way->steps[i].type.destroy(room.cells[i].object);
     }
-    if (UNLIKELY(call.to.needs_boxing))
-        return false;
-    if (UNLIKELY(job->status))
-        return true;
+    if (UNLIKELY(!runs))
+        return job->status;
     const void *source = way->habits.aliases ? call.to.first_tensor : NULL;
-    *owned = LIKELY(way->plan.result_count == 1)
-                 ? read_result(&(outcome){job, way, args, room.returned, source}, 0)
-                 : read_tuple(&(outcome){job, way, args, room.returned, source});
+    if (LIKELY(!job->status))
+        *owned = LIKELY(way->plan.result_count == 1)
+                     ? read_result(&(outcome){job, way, args, room.returned, source}, 0)
+                     : read_tuple(&(outcome){job, way, args, room.returned, source});
+    if (UNLIKELY(shifts))
+        *owned = index_base_finish(job, &way->overload->schema, shifts, *owned);
     return true;
 }

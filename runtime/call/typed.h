@@ -6,8 +6,8 @@
 #include "roles.h"
 
 /* Calls along a route, and gives the results as the caller of the ABI gets them. Returns false,
- * having called nothing, if an argument needs the boxed path. `shifts` is null unless the arguments
- * are still to be shifted from index base 1. */
+ * having called nothing, if an argument needs the boxed path. `shifts` is null unless the
+ * arguments and results are 1-based. */
 bool typed_call(tffi_job *job, const route *way, const tffi_value *args, const roles *shifts,
                 tffi_value *owned);
 

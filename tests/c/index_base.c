@@ -112,6 +112,13 @@ Test(index_base, results_shift_in_outs_too) {
     FAILS(TFFI_ERROR_VALUE, "don't fit in uint8", "randperm", I(256), bytes);
 }
 
+Test(index_base, indices_that_autograd_saves_are_not_shifted_under_it) {
+    tffi_value x = CALL("requires_grad_", FLOATS(1, 9, 3)), best = CALL("max", x, I(1));
+    ASSERT_ELEMENTS(best.items[1], 2);
+    cr_assert_str_eq(best.items[1].name, "indices");
+    ASSERT_ELEMENTS(CALL("autograd::grad", LIST(best.items[0]), LIST(x)).items[0], 0, 1, 0);
+}
+
 Test(index_base, a_sparse_tensor_keeps_its_own_indices) {
     tffi_value where = CALL("view", LONGS(1, 3), I(1), I(2));
     tffi_value sparse = CALL("coalesce", CALL("sparse_coo_tensor", where, FLOATS(5, 6)));

@@ -26,6 +26,14 @@ Test(spellings, a_move_or_cast_copies_only_when_it_must) {
     tffi_value a = FLOATS(1.5, 2);
     cr_assert_eq(describe(CALL("cpu", a)).data, describe(a).data);
     cr_assert_eq(describe(CALL("float", a)).data, describe(a).data);
+    cr_assert_neq(CALL("float", a).handle, a.handle);
+    tffi_value copy = tffi_named("copy", tffi_bool(1)),
+               image = CALL("ones", tffi_int(1), tffi_int(2), tffi_int(3), tffi_int(4));
+    cr_assert_neq(describe(CALL("to", a, tffi_string("cpu"), copy)).data, describe(a).data);
+    tffi_value last = tffi_named("memory_format", tffi_string("channels_last"));
+    cr_assert_eq(describe(CALL("float", image, last)).strides[1], 1);
+    tffi_value ragged = CALL("_nested_tensor_from_tensor_list", LIST(a, FLOATS(3)));
+    ASSERT_ELEMENTS(CALL("unbind", CALL("long", ragged)).items[0], 1, 2);
     cr_assert_null(describe(CALL("to", a, tffi_string("meta"))).data);
     ASSERT_ELEMENTS(CALL("long", a), 1, 2);
     FAILS(TFFI_ERROR_VALUE, "CUDA", "cuda", a, tffi_string("cpu"));
