@@ -8,21 +8,20 @@ dtype_of <- function(x) .Call(C_array_dtype, x)
 
 device_of <- function(x) .Call(C_array_device, x)
 
-cast <- function(x, dtype) if (dtype_of(x) == dtype) x else call_op("to", x, dtype = dtype)
-
 # The runtime's record of a dtype. It resolves an alias such as "float", or refuses the name.
 dtype_named <- function(name) {
   if (!is.character(name) || length(name) != 1L || !nzchar(name)) {
     fail("type", "dtype must be one name, such as \"float32\"")
   }
-  dtypes[[name]] %||% dtypes[[call_op("promote_types", name, name)]]
+  dtype <- dtypes[[name]]
+  if (is.null(dtype)) dtypes[[call_op("promote_types", name, name)]] else dtype
 }
 
 # `what` is how an error names `x`.
 natural_dtype <- function(x, what) .Call(C_vector_dtype, x, what)
 
 copy_in <- function(x, shape, dtype, what) {
-  .Call(C_vector_to_tensor, x, as.double(shape), if (!is.null(dtype)) dtype_named(dtype)$code, what)
+  .Call(C_vector_to_tensor, x, shape, if (!is.null(dtype)) dtype_named(dtype)$code, what)
 }
 
 copy_frame_in <- function(frame, dtype) {
@@ -43,7 +42,9 @@ copy_frame_in <- function(frame, dtype) {
 }
 
 as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
-  tensor <- if (is_tensor(x)) {
+  tensor <- if (!is.object(x)) {
+    copy_in(x, NULL, dtype, "x")
+  } else if (is_tensor(x)) {
     call_op("to", x, dtype = dtype %||% dtype_of(x), copy = TRUE)
   } else if (is.data.frame(x)) {
     copy_frame_in(x, dtype)
@@ -61,25 +62,23 @@ as_integer64 <- function(bits) {
   structure(bits, class = "integer64")
 }
 
-elements_of <- function(x) .Call(C_array_elements, x)
-
 as.array.tffi_tensor <- function(x, ...) .Call(C_array_from_tensor, x)
 
 as.matrix.tffi_tensor <- function(x, ...) as.matrix(as.array(x), ...)
 
 as.vector.tffi_tensor <- function(x, mode = "any") {
-  elements <- elements_of(x)
+  elements <- .Call(C_array_elements, x)
   # as.vector() would strip integer64's class, and leave its bits as doubles.
   if (mode == "any") elements else match.fun(paste0("as.", mode))(elements)
 }
 
-as.double.tffi_tensor <- function(x, ...) as.double(elements_of(x))
+as.double.tffi_tensor <- function(x, ...) as.double(.Call(C_array_elements, x))
 
-as.integer.tffi_tensor <- function(x, ...) as.integer(elements_of(x))
+as.integer.tffi_tensor <- function(x, ...) as.integer(.Call(C_array_elements, x))
 
-as.logical.tffi_tensor <- function(x, ...) as.logical(elements_of(x))
+as.logical.tffi_tensor <- function(x, ...) as.logical(.Call(C_array_elements, x))
 
-as.complex.tffi_tensor <- function(x, ...) as.complex(elements_of(x))
+as.complex.tffi_tensor <- function(x, ...) as.complex(.Call(C_array_elements, x))
 
 dim.tffi_tensor <- shape_of
 

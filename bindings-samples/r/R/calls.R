@@ -3,13 +3,10 @@
 `%||%` <- function(x, default) if (is.null(x)) default else x
 
 # The dot keeps a keyword such as `n` or `name` from matching the op's name.
-call_op <- function(.name, ...) {
-  result <- .Call(C_call_function, .name, list(...))
-  if (is.null(result)) invisible() else result
-}
+call_op <- function(.name, ...) .External2(C_function_call_named, .name, FALSE)
 
 # For the package's own calls, which must not depend on with_index_base().
-call_zero_based <- function(.name, ...) .Call(C_call_zero_based, .name, list(...))
+call_zero_based <- function(.name, ...) .External2(C_function_call_named, .name, TRUE)
 
 load_plugin <- function(name) {
   call_op("torchffi::load_plugin", if (is.character(name)) path.expand(name) else name)

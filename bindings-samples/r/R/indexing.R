@@ -2,12 +2,12 @@
 
 reversed <- function(x) .Call(C_indexing_reversed, x)
 
-flattened <- function(x) call_zero_based("reshape", reversed(x), -1L)
+flattened <- function(x) .Call(C_indexing_flattened, x)
 
 # R itself resolves a subscript, on a sequence that takes no memory. An NA in the answer is left for
 # the caller to refuse.
 positions_of <- function(subscript, shape) {
-  if (inherits(subscript, "integer64")) subscript <- as.double(subscript)
+  if (is.object(subscript) && inherits(subscript, "integer64")) subscript <- as.double(subscript)
   cells <- seq_len(prod(shape))
   if (is.logical(subscript)) {
     if (length(subscript) > length(cells)) fail("index", "logical subscript too long")
@@ -16,20 +16,17 @@ positions_of <- function(subscript, shape) {
   if (!is.numeric(subscript) && !is.null(subscript)) {
     fail("type", "a subscript must be numeric or logical, not ", class(subscript)[1L])
   }
+  # A plain exclusion can't fail, and a handler costs more than all the rest.
+  if (is.null(dim(subscript)) && !anyNA(subscript) && all(subscript < 0)) return(cells[subscript])
   # Dimensions make R store the sequence, so it gets them only where they matter.
   if (is.matrix(subscript) && length(shape) > 1L) dim(cells) <- shape
   withCallingHandlers(cells[subscript], error = function(e) fail("index", conditionMessage(e)))
 }
 
-# The parentheses make the result visible, even after a subscript that was not.
-`[.tffi_tensor` <- function(x, ..., drop = TRUE) {
-  (.External2(C_indexing_select, x, ...length(), drop))
-}
+`[.tffi_tensor` <- function(x, ..., drop = TRUE) .External2(C_indexing_select, x, drop)
 
 # As with an array, the result is a new value: other names for `x` keep the old one.
-`[<-.tffi_tensor` <- function(x, ..., value) {
-  .External2(C_assignment_replace, x, ...length(), value)
-}
+`[<-.tffi_tensor` <- function(x, ..., value) .External2(C_assignment_replace, x, value)
 
 `dim<-.tffi_tensor` <- function(x, value) {
   if (is.null(value)) return(flattened(x))
@@ -40,9 +37,9 @@ positions_of <- function(subscript, shape) {
 }
 
 t.tffi_tensor <- function(x) {
-  rank <- length(shape_of(x))
+  rank <- .Call(C_array_rank, x)
   if (rank > 2L) fail("value", "t() needs a vector or a matrix: see aperm()")
-  if (rank == 2L) reversed(x) else call_zero_based("reshape", x, c(1L, length(x)))
+  if (rank == 2L) .Call(C_indexing_reversed, x) else call_zero_based("reshape", x, 1L, length(x))
 }
 
 aperm.tffi_tensor <- function(a, perm = NULL, ...) {

@@ -39,7 +39,7 @@ Summary.tffi_tensor <- function(..., na.rm = FALSE) {
   x <- if (na.rm) without_nan(..1) else ..1
   switch(.Generic,
     all = ,
-    any = call_op(.Generic, cast(x, "bool")),
+    any = call_op(.Generic, if (dtype_of(x) == "bool") x else call_op("to", x, dtype = "bool")),
     prod = .Call(C_operator_apply_unary, "prod", x, "double"),
     range = call_op("stack", list(min(x), max(x))),
     .Call(C_operator_apply_unary, .Generic, x, "integer")

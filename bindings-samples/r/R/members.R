@@ -1,30 +1,11 @@
 # What follows `$` on a tensor or an object, with its completion.
 
-tensor_fields <- list(
-  shape = shape_of,
-  ndim = function(x) length(shape_of(x)),
-  dtype = dtype_of,
-  device = device_of,
-  layout = function(x) .Call(C_array_layout, x),
-  requires_grad = function(x) .Call(C_array_requires_grad, x),
-  grad = function(x) .Call(C_call_function, "autograd::get_grad", list(x)),
-  grad_fn = function(x) .Call(C_call_function, "autograd::grad_fn", list(x))
-)
+`$.tffi_tensor` <- function(x, name) .Call(C_member_of, x, name)
+`$.tffi_object` <- `$.tffi_tensor`
 
-refuse_member <- function(name) {
+refuse_member <- function(x, name) {
   hint <- if (is.function(torch[[name]])) sprintf(": call torch$%s()", name)
   fail("unknown_op", "a tensor has no method or field '", name, "'", hint)
-}
-
-`$.tffi_tensor` <- function(x, name) {
-  if (is.null(tensor_methods[[name]])) {
-    field <- tensor_fields[[name]]
-    return(if (is.null(field)) refuse_member(name) else field(x))
-  }
-  function(...) {
-    result <- .Call(C_call_method, name, list(x, ...))
-    if (is.null(result)) invisible() else result
-  }
 }
 
 `$<-.tffi_tensor` <- function(x, name, value) {
@@ -37,25 +18,28 @@ refuse_member <- function(name) {
 }
 
 .DollarNames.tffi_tensor <- function(x, pattern = "") {
-  sort(grep(pattern, c(names(tensor_fields), names(tensor_methods)), value = TRUE))
+  sort(grep(pattern, names(tensor_members), value = TRUE))
 }
 
-# An object's methods are the ops whose first parameter has its class: their full names, by name.
+# An object's methods are the ops whose first parameter has its class: references to them, by name.
 methods_of <- function(object) {
   label <- class(object)[1L]
-  if (is.null(object_methods[[label]])) {
+  if (is.null(members_by_class[[label]])) {
     schemas <- grep(sprintf("^[^(]*\\(%s ", label), list_ops()$schema, value = TRUE)
     ops <- unique(sub("[.(].*", "", schemas))
-    object_methods[[label]] <- structure(as.list(ops), names = sub(".*::", "", ops))
+    references <- structure(lapply(ops, reference_to), names = sub(".*::", "", ops))
+    members_by_class[[label]] <- list2env(references, parent = emptyenv())
   }
-  object_methods[[label]]
+  members_by_class[[label]]
 }
 
 script_methods <- function(object) {
   if (inherits(object, "ScriptModule")) unlist(call_op("jit::methods", object))
 }
 
-script_function <- function(x, name) {
+# For a name that `$` did not find. The class's methods may not have been listed yet.
+other_method <- function(x, name) {
+  if (!is.null(methods_of(x)[[name]])) return(.Call(C_member_of, x, name))
   if (!name %in% script_methods(x)) {
     fail("unknown_op", "this ", class(x)[1L], " has no method '", name, "'")
   }
@@ -63,15 +47,6 @@ script_function <- function(x, name) {
     given <- list(...)
     named <- nzchar(names(given) %||% character(length(given)))
     call_op("jit::call", x, unname(given[!named]), if (any(named)) given[named], method = name)
-  }
-}
-
-`$.tffi_object` <- function(x, name) {
-  op <- methods_of(x)[[name]]
-  if (is.null(op)) return(script_function(x, name))
-  function(...) {
-    result <- .Call(C_call_function, op, list(x, ...))
-    if (is.null(result)) invisible() else result
   }
 }
 

@@ -1,6 +1,6 @@
 # R's operators, with the answers that R's arrays would give.
 
-promoted <- function(x, mode) .Call(C_mode_promote, x, mode)
+promoted <- function(x, mode) .Call(C_operator_apply_unary, NULL, x, mode)
 
 # The operators' rules are in src/operands.c, which calls these two.
 refuse_shapes <- function(op, left, right) {
@@ -20,16 +20,10 @@ recycled <- function(value, count) {
   rep(value, length.out = count)
 }
 
-# A method for each operator dispatches faster than one for the Ops group.
-`+.tffi_tensor` <- function(e1, e2) {
-  if (nargs() == 1L) promoted(e1, "integer") else .Call(C_operator_apply, "add", e1, e2)
-}
-
-`-.tffi_tensor` <- function(e1, e2) {
-  if (nargs() == 1L) return(.Call(C_operator_apply_unary, "neg", e1, "integer"))
-  .Call(C_operator_apply, "sub", e1, e2)
-}
-
+# A method for each operator dispatches faster than one for the Ops group. A sign has no second
+# operand, and a default tells that for less than nargs() does.
+`+.tffi_tensor` <- function(e1, e2 = substitute()) .Call(C_operator_apply, "add", e1, e2)
+`-.tffi_tensor` <- function(e1, e2 = substitute()) .Call(C_operator_apply, "sub", e1, e2)
 `*.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "mul", e1, e2)
 `/.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "div", e1, e2)
 `^.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "pow", e1, e2)
@@ -43,22 +37,8 @@ recycled <- function(value, count) {
 `>=.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "ge", e1, e2)
 `&.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "logical_and", e1, e2)
 `|.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "logical_or", e1, e2)
+`%*%.tffi_tensor` <- function(x, y) .Call(C_product_apply, x, y)
 `!.tffi_tensor` <- function(x) .Call(C_operator_apply_unary, "logical_not", x, "logical")
 
 # Beside a class with operators of its own, such as integer64, ours apply.
 chooseOpsMethod.tffi_tensor <- function(x, y, mx, my, cl, reverse) TRUE
-
-# A vector is a row on the left and a column on the right, unless only the other way conforms.
-`%*%.tffi_tensor` <- function(x, y) {
-  if (.Call(C_operator_are_like_matrices, x, y)) return(.Call(C_call_function, "mm", list(x, y)))
-  dtype <- .Call(C_operator_product_dtype, x, y)
-  device <- device_of(if (is_tensor(x)) x else y)
-  x <- if (is_tensor(x)) cast(x, dtype) else as_tensor(x, dtype, device)
-  y <- if (is_tensor(y)) cast(y, dtype) else as_tensor(y, dtype, device)
-  if (max(length(dim(x)), length(dim(y))) > 2L) {
-    fail("value", "%*% takes vectors and matrices: for batches, call torch$matmul()")
-  }
-  if (length(dim(x)) < 2L) x <- if (length(dim(y)) == 2L && nrow(y) == 1L) t(t(x)) else t(x)
-  if (length(dim(y)) < 2L) y <- if (ncol(x) == 1L) t(y) else t(t(y))
-  call_op("mm", x, y)
-}

@@ -3,38 +3,28 @@
 # These have no class, so that `$` costs no dispatch and R completes their names by itself.
 # R grows a table only when nearly all its buckets are in use, so the large ones start large.
 torch <- new.env(parent = emptyenv(), size = 8191L)
-tensor_methods <- new.env(parent = emptyenv(), size = 2039L)
-object_methods <- new.env(parent = emptyenv())
+tensor_members <- new.env(parent = emptyenv(), size = 2039L)
+members_by_class <- new.env(parent = emptyenv())
 dtypes <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
-  .Call(C_context_start)
+  .Call(C_context_start, topenv())
   for (dtype in call_op("torchffi::dtypes")) dtypes[[dtype$name]] <- dtype
   bind_ops()
 }
 
-op_function <- function(name) {
-  # Each call looks these two up, and finds them soonest here, as plain values.
-  name <- name
-  list <- list
-  fun <- function(...) .Call(C_call_function, name, list(...))
-  class(fun) <- "tffi_op"
-  fun
-}
+reference_to <- function(name) .Call(C_function_reference, name)
 
-# Ops outside ATen often have no result: these hide their NULL.
-quiet_function <- function(name) {
-  force(name)
-  structure(class = "tffi_op", function(...) {
-    result <- .Call(C_call_function, name, list(...))
-    if (is.null(result)) invisible() else result
-  })
+op_function <- function(name) {
+  fun <- .Call(C_function_new, reference_to(name), NULL)
+  attributes(fun) <- list(class = "tffi_op", name = name)
+  fun
 }
 
 bind_namespace <- function(namespace) {
   ops <- new.env(parent = emptyenv())
   for (op in call_op("torchffi::names", namespace)) {
-    ops[[op$name]] <- quiet_function(paste0(namespace, "::", op$name))
+    ops[[op$name]] <- op_function(paste0(namespace, "::", op$name))
   }
   ops
 }
@@ -44,12 +34,12 @@ bind_ops <- function() {
   list2env(as.list(bind_namespace("torchffi")), torch)
   for (op in call_op("torchffi::names", "aten")) {
     torch[[op$name]] <- op_function(op$name)
-    if (op$method) tensor_methods[[op$name]] <- op$name
+    if (op$method) tensor_members[[op$name]] <- reference_to(op$name)
   }
   for (namespace in setdiff(sub("::.*", "", list_ops()$name), "aten")) {
     torch[[namespace]] <- bind_namespace(namespace)
   }
-  rm(list = names(object_methods), envir = object_methods)
+  rm(list = names(members_by_class), envir = members_by_class)
 }
 
 list_ops <- function(pattern = "*") {
@@ -68,6 +58,6 @@ op_help <- function(name) {
 }
 
 print.tffi_op <- function(x, ...) {
-  op_help(environment(x)$name)
+  op_help(attr(x, "name"))
   invisible(x)
 }

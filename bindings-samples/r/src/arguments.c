@@ -13,7 +13,7 @@ tffi_value *arena_take(arena *memory, R_xlen_t count) {
         return memory->values + memory->used - count;
     }
     if (memory->unchecked)
-        sizes_check(memory->unchecked, true);
+        sizes_check_arguments(memory->unchecked);
     memory->unchecked = NULL;
     return (tffi_value *)R_alloc((size_t)count, sizeof(tffi_value));
 }
@@ -27,10 +27,11 @@ static tffi_value arena_hold(arena *memory, SEXP wrapper) {
 static SEXP item_at(SEXP x, R_xlen_t i) { return ((const SEXP *)DATAPTR_RO(x))[i]; }
 
 /* Unmarked text keeps its bytes, as file names must: in the C locale, R would escape them. */
-const char *text_at(SEXP strings, R_xlen_t i) {
-    SEXP string = item_at(strings, i);
+const char *text_of(SEXP string) {
     return Rf_getCharCE(string) == CE_LATIN1 ? Rf_translateCharUTF8(string) : CHAR(string);
 }
+
+const char *text_at(SEXP strings, R_xlen_t i) { return text_of(item_at(strings, i)); }
 
 static void name_items(SEXP x, tffi_value *items) {
     SEXP names = Rf_getAttrib(x, R_NamesSymbol);
@@ -134,9 +135,12 @@ static tffi_value list_from(arena *memory, SEXP x) {
     SEXP keys = dict_keys(x);
     if (keys != R_NilValue)
         return dict_from(memory, x, keys);
-    tffi_value *items = arena_take(memory, XLENGTH(x));
-    arguments_from(memory, x, items);
-    return tffi_list(items, XLENGTH(x));
+    R_xlen_t count = XLENGTH(x);
+    tffi_value *items = arena_take(memory, count);
+    for (R_xlen_t i = 0; i < count; i++)
+        items[i] = argument_from(memory, item_at(x, i));
+    name_items(x, items);
+    return tffi_list(items, count);
 }
 
 tffi_value argument_from(arena *memory, SEXP x) {
@@ -159,14 +163,9 @@ tffi_value argument_from(arena *memory, SEXP x) {
     case SPECIALSXP:
         return arena_hold(memory, callback_wrap(x));
     default:
+        if (x == R_MissingArg)
+            call_fail(TFFI_ERROR_TYPE, "an argument is empty: is there a comma too many?");
         call_fail(TFFI_ERROR_TYPE, "a value of type %s can't be passed to an op",
                   Rf_type2char(TYPEOF(x)));
     }
-}
-
-void arguments_from(arena *memory, SEXP list, tffi_value *values) {
-    R_xlen_t count = XLENGTH(list);
-    for (R_xlen_t i = 0; i < count; i++)
-        values[i] = argument_from(memory, item_at(list, i));
-    name_items(list, values);
 }

@@ -27,6 +27,8 @@ SEXP array_shape(SEXP tensor) {
     return integers_narrow(bits);
 }
 
+SEXP array_rank(SEXP tensor) { return Rf_ScalarInteger(array_describe(tensor).rank); }
+
 SEXP array_length(SEXP tensor) {
     return Rf_ScalarReal((double)array_describe(tensor).element_count);
 }

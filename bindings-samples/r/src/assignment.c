@@ -1,12 +1,17 @@
 /* Replaces a tensor's elements as `[<-` replaces an array's. */
 #include "binding.h"
 
-/* The offsets, in R's order, of the cells that the subscripts select. */
-static SEXP cells_of(const subscript *all, int count) {
+static R_xlen_t cell_count(const subscript *all, int count) {
     R_xlen_t total = 1;
     for (int i = 0; i < count; i++)
         if (__builtin_mul_overflow(total, all[i].count, &total))
             call_fail(TFFI_ERROR_LIMIT, "the subscripts select more cells than R can count");
+    return total;
+}
+
+/* The offsets, in R's order, of the cells that the subscripts select. */
+static SEXP cells_of(const subscript *all, int count) {
+    R_xlen_t total = cell_count(all, count);
     SEXP offsets = PROTECT(Rf_allocVector(REALSXP, total));
     double *cells = REAL(offsets), stride = 1;
     if (total > 0)
@@ -48,46 +53,97 @@ static writes last_writes(SEXP offsets, int64_t value_count) {
     return last;
 }
 
-/* A tensor whose elements, in PyTorch's order, are the new values in R's. */
-static SEXP values_for(SEXP tensor, const operand *value, int32_t dtype) {
-    const int64_t count = value->array.element_count;
-    tffi_array flat = {.shape = &count, .rank = 1, .element_count = count};
-    SEXP values = PROTECT(operand_as_tensor(value, dtype, &flat, tensor));
-    if (value->is_tensor)
-        values = array_on_device_of(tensor, indexing_reversed(values));
-    UNPROTECT(1);
-    return values;
+/* A new value, and a tensor whose dtype can hold it. */
+typedef struct assignment {
+    SEXP tensor;
+    operand value;
+    int32_t dtype;
+} assignment;
+
+/* Leaves one entry on R's protection stack. */
+static assignment assignment_open(SEXP tensor, SEXP given) {
+    operand value = operand_open(given, "the new value");
+    int32_t own = array_describe(tensor).dtype, dtype = operand_holding_dtype(own, &value);
+    return (assignment){PROTECT(mode_cast(tensor, own, dtype)), value, dtype};
 }
 
-static SEXP put(SEXP tensor, const writes *last, const operand *value, bool is_one_to_one) {
-    int32_t own = array_describe(tensor).dtype, dtype = operand_holding_dtype(own, value);
-    tffi_value values = handle_get(PROTECT(values_for(tensor, value, dtype)));
-    if (!is_one_to_one) {
-        SEXP sources = PROTECT(indexing_offsets(tensor, last->sources, last->count));
+/* A vector is recycled to the shape, and a tensor keeps its own. */
+static SEXP value_in(const assignment *job, const tffi_array *shape) {
+    SEXP value = operand_as_tensor(&job->value, job->dtype, shape, job->tensor);
+    return job->value.is_tensor ? array_on_device_of(job->tensor, value) : value;
+}
+
+/* The general way. `put` reads its tensors in PyTorch's order, so each is reversed. */
+static SEXP replace_cells(const assignment *job, const subscript *all, int count) {
+    const int64_t given = job->value.array.element_count;
+    SEXP offsets = PROTECT(cells_of(all, count));
+    writes last = last_writes(offsets, given);
+    tffi_array flat = {.shape = &given, .rank = 1, .element_count = given};
+    tffi_value values = handle_get(PROTECT(indexing_reversed(PROTECT(value_in(job, &flat)))));
+    if (last.count != XLENGTH(offsets) || last.count != given) {
+        SEXP sources = PROTECT(indexing_offsets(job->tensor, last.sources, last.count, 1));
         SEXP taken = CALL("take", values, handle_get(sources));
         UNPROTECT(2);
         values = handle_get(PROTECT(taken));
     }
-    tffi_value cells = handle_get(PROTECT(indexing_offsets(tensor, last->cells, last->count)));
-    SEXP target = PROTECT(indexing_reversed(PROTECT(mode_cast(tensor, own, dtype))));
-    SEXP result = indexing_reversed(PROTECT(CALL("put", handle_get(target), cells, values)));
-    UNPROTECT(5);
+    SEXP cells = PROTECT(indexing_offsets(job->tensor, last.cells, last.count, 1));
+    tffi_value target = handle_get(PROTECT(indexing_reversed(job->tensor)));
+    SEXP result = indexing_reversed(PROTECT(CALL("put", target, handle_get(cells), values)));
+    UNPROTECT(6);
+    return result;
+}
+
+/* Whether there is a run for each dimension, and the value can be copied as it is to the block that
+ * they select. */
+static bool fills_block(const assignment *job, const subscript *all, int count) {
+    const tffi_array *value = &job->value.array;
+    bool is_block = count == array_describe(job->tensor).rank, has_its_shape = true;
+    int rank = 0;
+    for (int i = 0; i < count; i++) {
+        is_block &= all[i].is_run;
+        if (all[i].count != 1)
+            has_its_shape &= rank < value->rank && value->shape[rank++] == all[i].count;
+    }
+    return is_block &&
+           (!job->value.is_tensor || value->rank == 0 || (has_its_shape && rank == value->rank));
+}
+
+static SEXP replace_block(const assignment *job, const subscript *all, int count) {
+    SEXP result = PROTECT(CALL("clone", handle_get(job->tensor)));
+    SEXP block = PROTECT(indexing_runs(result, all, count, true));
+    tffi_array shape = array_describe(block);
+    CALL("copy_", handle_get(block), handle_get(PROTECT(value_in(job, &shape))));
+    UNPROTECT(3);
+    return result;
+}
+
+static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
+    int count;
+    const subscript *all = subscripts_open(tensor, frame, &count);
+    assignment job = assignment_open(tensor, value);
+    int64_t total = cell_count(all, count), given = job.value.array.element_count;
+    if (total > 0 && (given == 0 || total % given != 0))
+        call_fail(TFFI_ERROR_VALUE,
+                  "number of items to replace is not a multiple of replacement length");
+    SEXP result = (fills_block(&job, all, count) ? replace_block : replace_cells)(&job, all, count);
+    UNPROTECT(2);
+    return result;
+}
+
+static SEXP replace_masked(SEXP tensor, SEXP number, SEXP given) {
+    assignment job = assignment_open(tensor, number);
+    tffi_value value = handle_get(PROTECT(value_in(&job, &(tffi_array){.element_count = 1})));
+    tffi_value mask = handle_get(PROTECT(array_on_device_of(tensor, given)));
+    SEXP result = CALL("where", mask, value, handle_get(job.tensor));
+    UNPROTECT(3);
     return result;
 }
 
 SEXP assignment_replace(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
     (void)call, (void)op;
-    SEXP tensor = CADR(arguments);
-    int count = Rf_asInteger(CADDR(arguments));
-    count += count == 0;
-    SEXP cells = PROTECT(cells_of(subscripts_open(tensor, frame, count), count));
-    operand value = operand_open(CADDDR(arguments), "the new value");
-    int64_t total = XLENGTH(cells), given = value.array.element_count;
-    if (total > 0 && (given == 0 || total % given != 0))
-        call_fail(TFFI_ERROR_VALUE,
-                  "number of items to replace is not a multiple of replacement length");
-    writes last = last_writes(cells, given);
-    SEXP result = put(tensor, &last, &value, last.count == total && given == total);
-    UNPROTECT(2);
-    return result;
+    SEXP tensor = CADR(arguments), value = CADDR(arguments);
+    bool is_number = handle_peek(value).kind == TFFI_TENSOR ? array_describe(value).rank == 0
+                                                            : Rf_xlength(value) == 1;
+    SEXP mask = is_number ? subscripts_mask(tensor, frame) : NULL;
+    return mask ? replace_masked(tensor, value, mask) : replace_subscripted(tensor, value, frame);
 }

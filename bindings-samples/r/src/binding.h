@@ -24,7 +24,10 @@ static inline bool is_exact_integer(double number) {
 /* The session's context, or that of the callback in progress. */
 extern tffi_context *context;
 
-SEXP context_start(void);
+/* The namespace that was loaded last. */
+extern SEXP package;
+
+SEXP context_start(SEXP namespace);
 SEXP context_escape_scope(SEXP value);
 
 /* These run the argument `code` of the R function that calls them. They are for .External2, which
@@ -66,28 +69,29 @@ typedef struct arena {
     PROTECT_INDEX made_index;
 } arena;
 
-/* For converting `source`. Leaves one entry on R's protection stack, for the caller to pop. */
+/* For converting the dots `source`. Leaves one entry on R's protection stack, for the caller to
+ * pop. */
 void arena_open(arena *memory, SEXP source);
 tffi_value *arena_take(arena *memory, R_xlen_t count);
 
+const char *text_of(SEXP string);
 const char *text_at(SEXP strings, R_xlen_t i);
 tffi_value argument_from(arena *memory, SEXP x);
-
-/* Converts each item of a list, under its name, to `values`. */
-void arguments_from(arena *memory, SEXP list, tffi_value *values);
 
 /* What dict_as_list() keeps for a dict that is empty, or has keys that are not text. Else NULL. */
 SEXP dict_keys(SEXP list);
 
 /* ---- sizes.c: the limit on nested lists ---- */
 
-/* Fails if `x` has too many items, at all depths. `counts_vectors` adds those of the vectors that
- * become lists when `x` is an argument. */
-void sizes_check(SEXP x, bool counts_vectors);
+/* Fails if `x` has too many items, at all depths. */
+void sizes_check(SEXP x);
+
+/* The same for a call's dots, where the vectors that become lists count too. */
+void sizes_check_arguments(SEXP dots);
 
 /* ---- results.c: the runtime's values as R's ---- */
 
-/* Converts and releases a value. Borrowed handles are looked for in `arguments`. */
+/* Converts and releases a value. Borrowed handles are looked for in the dots `arguments`. */
 SEXP result_take(tffi_value *value, SEXP arguments);
 
 /* Converts a value that stays the runtime's. */
@@ -105,6 +109,18 @@ SEXP integers_narrow(SEXP bits);
 
 /* Turns the outcome of any runtime function into an R value or an R error. */
 SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments);
+
+typedef struct op_call {
+    const tffi_op *op;
+    const tffi_value *values;
+    R_xlen_t count;
+    bool zero_based; /* whatever the context's index base is */
+} op_call;
+
+const tffi_op *call_find(const char *name);
+
+/* `arguments` is the dots that the call's values came from, or NULL. */
+SEXP call_run(const op_call *call, SEXP arguments);
 
 /* Calls an op under index base 0. The caller protects the R values that own the handles. */
 SEXP call_values(const char *name, const tffi_value *values, int64_t count);
@@ -127,10 +143,33 @@ void call_collect_if_due(void);
 /* Collects garbage, and says so, if `result` asks for another try. It is then released. */
 bool call_should_retry(tffi_value *result);
 
-/* Each takes an R list of arguments. A method's opens with its receiver. */
-SEXP call_function(SEXP name, SEXP arguments);
-SEXP call_method(SEXP name, SEXP arguments);
-SEXP call_zero_based(SEXP name, SEXP arguments);
+/* ---- functions.c: ops as R's functions ---- */
+
+void functions_start(void);
+
+/* The dots of a frame, as a pairlist, and the value in one of its cells. That is R_MissingArg for
+ * an empty argument. */
+SEXP dots_of(SEXP frame);
+SEXP dots_value(SEXP cell);
+
+/* Ends a routine of .External2, whose value is as visible as that of the last code it ran. */
+SEXP function_return(SEXP value, bool is_visible);
+
+/* Stands for the op of this name, and spares its calls the search for it. */
+SEXP function_reference(SEXP name);
+
+/* An R function that calls an op. A receiver that is not NULL goes before the dots. */
+SEXP function_new(SEXP reference, SEXP receiver);
+
+/* For .External2. The first is the body of such a function. The second takes a name, and whether to
+ * count from 0. A result of NULL is invisible. */
+SEXP function_call(SEXP call, SEXP op, SEXP arguments, SEXP frame);
+SEXP function_call_named(SEXP call, SEXP op, SEXP arguments, SEXP frame);
+
+/* ---- members.c: `$` ---- */
+
+void members_start(void);
+SEXP member_of(SEXP x, SEXP name);
 
 /* ---- callbacks.c: R functions as the runtime's ---- */
 
@@ -145,6 +184,7 @@ void callback_resume(tffi_value *result);
 tffi_array array_describe(SEXP tensor);
 bool array_same_shape(const tffi_array *first, const tffi_array *second);
 SEXP array_shape(SEXP tensor);
+SEXP array_rank(SEXP tensor);
 SEXP array_length(SEXP tensor);
 SEXP array_dtype(SEXP tensor);
 SEXP array_device(SEXP tensor);
@@ -175,7 +215,7 @@ bool vector_is_whole(const vector *x);
 SEXP vector_copy_in(const vector *x, const int64_t *shape, int rank, int32_t dtype);
 const int64_t *vector_sizes(SEXP dimensions);
 
-/* For R. `dtype` is a code, or NULL. */
+/* For R. `dtype` is a code, or NULL. A `shape` of NULL means that of `x`. */
 SEXP vector_dtype(SEXP x, SEXP what);
 SEXP vector_to_tensor(SEXP x, SEXP shape, SEXP dtype, SEXP what);
 
@@ -190,9 +230,6 @@ int32_t mode_at_least(int32_t dtype, SEXPTYPE mode);
 /* A tensor whose dtype is `own`, in another. */
 SEXP mode_cast(SEXP tensor, int32_t own, int32_t wanted);
 
-/* `mode` is "logical", "integer", "double" or "complex". */
-SEXP mode_promote(SEXP tensor, SEXP mode);
-
 /* ---- operands.c: R's promotion and recycling ---- */
 
 /* A tensor or an R vector. The array of a vector has only a shape, a dtype and a count. */
@@ -203,6 +240,9 @@ typedef struct operand {
     vector elements; /* of a vector */
 } operand;
 
+#define OPERAND_BESIDE "a value beside a tensor"
+
+/* `what` is how an error names `x`. */
 operand operand_open(SEXP x, const char *what);
 
 /* The dtype that a tensor of `dtype` needs to take in the values of `x`. */
@@ -217,16 +257,15 @@ SEXP operand_as_tensor(const operand *x, int32_t dtype, const tffi_array *shape,
 
 /* ---- operators.c: R's operators ---- */
 
+/* `right` is R_MissingArg for a sign. */
 SEXP operator_apply(SEXP name, SEXP left, SEXP right);
 
-/* Calls an op on a tensor that it first promotes to `mode`. */
+/* Promotes a tensor to `mode`, such as "double", and calls an op on it unless `name` is NULL. */
 SEXP operator_apply_unary(SEXP name, SEXP tensor, SEXP mode);
 
-/* Whether both are matrices of one floating or complex dtype. */
-SEXP operator_are_like_matrices(SEXP left, SEXP right);
+/* ---- products.c: `%*%` ---- */
 
-/* The name of the dtype in which R would do `%*%`. */
-SEXP operator_product_dtype(SEXP left, SEXP right);
+SEXP product_apply(SEXP left, SEXP right);
 
 /* ---- subscripts.c: R's subscripts as positions ---- */
 
@@ -237,27 +276,36 @@ typedef struct subscript {
     bool is_run;    /* they count up in ones from the offset `first`, as any lone position does */
     bool is_single; /* the subscript as written had one element */
     int64_t first;
-    SEXP positions; /* from 1 */
+    SEXP positions; /* from 1, or null if the subscript is empty */
 } subscript;
 
-/* The value at `place`, from 0, among the dots of a method's frame. Null if it is empty. */
-SEXP subscript_given(SEXP frame, int place);
+/* The one subscript among the dots of a method's frame, if it is a tensor that masks the whole of
+ * `tensor`. Else null. */
+SEXP subscripts_mask(SEXP tensor, SEXP frame);
 
-/* Resolves the `count` subscripts in those dots. Leaves one entry on R's protection stack. */
-subscript *subscripts_open(SEXP tensor, SEXP frame, int count);
+/* Resolves and counts the subscripts in those dots, where none at all is one that is empty. Leaves
+ * one entry on R's protection stack. */
+subscript *subscripts_open(SEXP tensor, SEXP frame, int *count);
 
 int64_t subscript_offset(const subscript *chosen, R_xlen_t i);
 
 /* ---- indexing.c and assignment.c: `[` and `[<-` ---- */
 
-/* The same elements with the dimensions reversed, so that R's order becomes PyTorch's. */
+/* The same elements with the dimensions reversed, so that R's order becomes PyTorch's. With
+ * fewer than two, that is the tensor itself. */
 SEXP indexing_reversed(SEXP tensor);
 
-/* An index tensor, on the device of `tensor`. */
-SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count);
+/* The elements as one dimension, in R's order. */
+SEXP indexing_flattened(SEXP tensor);
 
-/* For .External2, in a method whose dots are the subscripts. Each takes the tensor and their
- * number. The first then takes `drop`, and the second the new value. */
+/* An index tensor of rank 0 or 1, on the device of `tensor`. */
+SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count, int rank);
+
+/* Takes every run at once, as a view, and leaves the other dimensions whole. */
+SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop);
+
+/* For .External2, in a method whose dots are the subscripts. Each takes the tensor. The first then
+ * takes `drop`, and the second the new value. */
 SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame);
 SEXP assignment_replace(SEXP call, SEXP op, SEXP arguments, SEXP frame);
 

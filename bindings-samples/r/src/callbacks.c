@@ -41,10 +41,10 @@ static SEXP invoke(void *data) {
     }
     SEXP answer = PROTECT(Rf_eval(call, R_GlobalEnv));
     arena memory;
-    arena_open(&memory, answer);
+    arena_open(&memory, PROTECT(Rf_list1(answer)));
     tffi_value value = argument_from(&memory, answer);
     job->status = tffi_value_copy(context, &value, job->result);
-    UNPROTECT(3);
+    UNPROTECT(4);
     return R_NilValue;
 }
 

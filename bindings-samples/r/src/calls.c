@@ -10,9 +10,8 @@ SEXP call_package(const char *function, SEXP arguments) {
         if (TYPEOF(CAR(cell)) == SYMSXP || TYPEOF(CAR(cell)) == LANGSXP)
             SETCAR(cell, Rf_lang2(R_QuoteSymbol, CAR(cell)));
     SEXP call = PROTECT(Rf_lcons(Rf_install(function), arguments));
-    SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("torchffi"))));
     SEXP result = Rf_eval(call, package);
-    UNPROTECT(4);
+    UNPROTECT(2);
     return result;
 }
 
@@ -82,25 +81,26 @@ bool call_should_retry(tffi_value *result) {
     return true;
 }
 
-typedef struct op_call {
-    const char *name;
-    const tffi_value *values;
-    R_xlen_t count;
-    bool zero_based; /* whatever the context's index base is */
-} op_call;
+const tffi_op *call_find(const char *name) {
+    const tffi_op *op = NULL;
+    tffi_value result;
+    int32_t status = tffi_op_find(name, &op, &result);
+    if (status != TFFI_OK)
+        call_finish(status, &result, R_NilValue);
+    return op;
+}
 
 static int32_t attempt(const op_call *call, tffi_value *result) {
     if (!call->zero_based)
-        return tffi_call_op(context, call->name, call->values, call->count, result);
+        return tffi_op_call(context, call->op, call->values, call->count, result);
     int64_t base = tffi_context_get(context, TFFI_INDEX_BASE);
     tffi_context_set(context, TFFI_INDEX_BASE, 0);
-    int32_t status = tffi_call_op(context, call->name, call->values, call->count, result);
+    int32_t status = tffi_op_call(context, call->op, call->values, call->count, result);
     tffi_context_set(context, TFFI_INDEX_BASE, base);
     return status;
 }
 
-/* `arguments` is the R list that the call's values came from. */
-static SEXP run(const op_call *call, SEXP arguments) {
+SEXP call_run(const op_call *call, SEXP arguments) {
     call_collect_if_due();
     tffi_value result;
     int32_t status = attempt(call, &result);
@@ -110,7 +110,7 @@ static SEXP run(const op_call *call, SEXP arguments) {
 }
 
 SEXP call_values(const char *name, const tffi_value *values, int64_t count) {
-    return run(&(op_call){name, values, count, true}, R_NilValue);
+    return call_run(&(op_call){call_find(name), values, count, true}, R_NilValue);
 }
 
 int32_t call_for_dtype(const char *name, const tffi_value *values, int64_t count) {
@@ -120,28 +120,3 @@ int32_t call_for_dtype(const char *name, const tffi_value *values, int64_t count
         call_finish(status, &result, R_NilValue);
     return (int32_t)result.integer;
 }
-
-static const char *name_of(SEXP name) {
-    if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
-        call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");
-    return text_at(name, 0);
-}
-
-enum { AS_METHOD = 1, ZERO_BASED = 2 };
-
-static SEXP call_with(SEXP name, SEXP arguments, int manner) {
-    arena memory;
-    arena_open(&memory, arguments);
-    R_xlen_t count = XLENGTH(arguments);
-    tffi_value *values = arena_take(&memory, count);
-    arguments_from(&memory, arguments, values);
-    if (manner & AS_METHOD)
-        values->flags |= TFFI_RECEIVER;
-    SEXP result = run(&(op_call){name_of(name), values, count, manner & ZERO_BASED}, arguments);
-    UNPROTECT(1);
-    return result;
-}
-
-SEXP call_function(SEXP name, SEXP arguments) { return call_with(name, arguments, 0); }
-SEXP call_method(SEXP name, SEXP arguments) { return call_with(name, arguments, AS_METHOD); }
-SEXP call_zero_based(SEXP name, SEXP arguments) { return call_with(name, arguments, ZERO_BASED); }

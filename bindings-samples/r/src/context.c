@@ -2,8 +2,13 @@
 #include "binding.h"
 
 tffi_context *context;
+SEXP package;
 
-SEXP context_start(void) {
+SEXP context_start(SEXP namespace) {
+    if (package)
+        R_ReleaseObject(package);
+    R_PreserveObject(package = namespace);
+    members_start();
     if (!context)
         context = tffi_context_new();
     if (!context)
@@ -47,7 +52,7 @@ static void gather(SEXP wrapper, void *data) {
 
 /* The handles anywhere in `x`, as one flat list: a pass to count them, and one to store them. */
 static tffi_value handles_in(SEXP x) {
-    sizes_check(x, false);
+    sizes_check(x);
     tffi_value list = tffi_list(NULL, 0);
     handles_visit(x, gather, &list);
     list = tffi_list((tffi_value *)R_alloc((size_t)list.count, sizeof(tffi_value)), 0);

@@ -14,14 +14,13 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-enum { SLAB_BLOCKS = 512, LARGE_FOR_MALLOC = 4096 };
+enum { SLAB_BLOCKS = 512, FREES_PER_MERGE = 32, LARGE_FOR_MALLOC = 4096 };
 
 typedef struct spare {
     struct spare *next;
 } spare;
 
 static spare *spares;
-static bool has_collected;
 
 static void add_spare(void *block) {
     *(spare *)block = (spare){spares};
@@ -35,18 +34,19 @@ static void add_slab(size_t size) {
         add_spare(slab + i * step);
 }
 
-/* glibc merges its small free chunks only when it is asked for a large one. */
+/* glibc merges its small free chunks only when it is asked for a large one. That is cheapest while
+ * they are still in the cache. */
 static void merge_free_memory(void) {
+    static unsigned frees;
+    if (++frees % FREES_PER_MERGE != 0)
+        return;
     void *volatile large = malloc(LARGE_FOR_MALLOC);
     free(large);
-    has_collected = false;
 }
 
 /* Every guard is alike, so R always asks for the same size. */
 static void *allocate(R_allocator_t *allocator, size_t size) {
     (void)allocator;
-    if (has_collected)
-        merge_free_memory();
     if (!spares)
         add_slab(size);
     spare *block = spares;
@@ -61,8 +61,8 @@ static void *allocate(R_allocator_t *allocator, size_t size) {
 static void collect(R_allocator_t *allocator, void *block, uint32_t kind) {
     tffi_value value = tffi_tagged(kind, (int64_t)(uintptr_t)allocator->data);
     add_spare(block);
-    has_collected = true;
     tffi_release(&value);
+    merge_free_memory();
 }
 
 static void collect_tensor(R_allocator_t *allocator, void *block) {

@@ -3,30 +3,39 @@
 
 SEXP indexing_reversed(SEXP tensor) {
     int rank = array_describe(tensor).rank;
+    if (rank < 2)
+        return tensor;
     tffi_value *order = (tffi_value *)R_alloc((size_t)rank, sizeof *order);
     for (int i = 0; i < rank; i++)
         order[i] = tffi_int(rank - 1 - i);
     return CALL("permute", handle_get(tensor), tffi_list(order, rank));
 }
 
-SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count) {
+SEXP indexing_flattened(SEXP tensor) {
+    if (array_describe(tensor).rank == 1)
+        return tensor;
+    SEXP flat = CALL("reshape", handle_get(PROTECT(indexing_reversed(tensor))), tffi_int(-1));
+    UNPROTECT(1);
+    return flat;
+}
+
+SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count, int rank) {
     tffi_array array = {.size = sizeof array,
                         .data = (void *)offsets,
                         .shape = &count,
-                        .rank = 1,
+                        .rank = rank,
                         .dtype = TFFI_INT64};
     return array_on_device_of(tensor, array_copy_in(&array, TFFI_INT64));
 }
 
-static SEXP offsets_for(SEXP tensor, const subscript *chosen) {
+static SEXP offsets_for(SEXP tensor, const subscript *chosen, bool drop) {
     int64_t *offsets = (int64_t *)R_alloc((size_t)chosen->count, sizeof *offsets);
     for (R_xlen_t i = 0; i < chosen->count; i++)
         offsets[i] = subscript_offset(chosen, i);
-    return indexing_offsets(tensor, offsets, chosen->count);
+    return indexing_offsets(tensor, offsets, chosen->count, drop && chosen->count == 1 ? 0 : 1);
 }
 
-/* Takes every run at once, as a view, and leaves the other dimensions whole. */
-static SEXP take_runs(SEXP tensor, const subscript *all, int rank, bool drop) {
+SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop) {
     tffi_value *items = (tffi_value *)R_alloc(4 * (size_t)rank, sizeof *items);
     tffi_value *slice = items + rank;
     bool narrows = false;
@@ -45,10 +54,10 @@ static SEXP take_runs(SEXP tensor, const subscript *all, int rank, bool drop) {
 /* Runs go first, so that the copies which other positions need are as small as they can be. */
 static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, bool drop) {
     PROTECT_INDEX place;
-    PROTECT_WITH_INDEX(tensor = take_runs(tensor, all, rank, drop), &place);
+    PROTECT_WITH_INDEX(tensor = indexing_runs(tensor, all, rank, drop), &place);
     for (int i = 0, dimension = 0; i < rank; i++) {
         if (!all[i].is_run) {
-            tffi_value offsets = handle_get(PROTECT(offsets_for(tensor, all + i)));
+            tffi_value offsets = handle_get(PROTECT(offsets_for(tensor, all + i, false)));
             tensor = CALL("index_select", handle_get(tensor), tffi_int(dimension), offsets);
             UNPROTECT(1);
             REPROTECT(tensor, place);
@@ -61,22 +70,10 @@ static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, boo
 
 /* A lone subscript counts down the columns. */
 static SEXP select_cells(SEXP tensor, const subscript *chosen, bool drop) {
-    tffi_value offsets = handle_get(PROTECT(offsets_for(tensor, chosen)));
-    tffi_value source = handle_get(PROTECT(indexing_reversed(tensor)));
-    SEXP cells = PROTECT(CALL("take", source, offsets));
-    if (drop)
-        cells = CALL("squeeze", handle_get(cells));
-    UNPROTECT(3);
+    tffi_value offsets = handle_get(PROTECT(offsets_for(tensor, chosen, drop)));
+    SEXP cells = CALL("take", handle_get(PROTECT(indexing_reversed(tensor))), offsets);
+    UNPROTECT(2);
     return cells;
-}
-
-/* A tensor of one element is left to the general path, which knows when to drop its dimension. */
-static bool is_whole_mask(SEXP given, SEXP tensor) {
-    if (handle_peek(given).kind != TFFI_TENSOR)
-        return false;
-    tffi_array mask = array_describe(given), array = array_describe(tensor);
-    return mask.dtype == TFFI_BOOLEAN && mask.strides && mask.element_count > 1 &&
-           array_same_shape(&mask, &array);
 }
 
 static SEXP select_by_mask(SEXP tensor, SEXP given) {
@@ -87,24 +84,23 @@ static SEXP select_by_mask(SEXP tensor, SEXP given) {
     return cells;
 }
 
-SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    SEXP tensor = CADR(arguments);
-    int count = Rf_asInteger(CADDR(arguments));
-    bool drop = Rf_asLogical(CADDDR(arguments));
-    if (count <= 1) {
-        SEXP given = subscript_given(frame, 0);
-        if (!given)
-            return tensor;
-        if (is_whole_mask(given, tensor))
-            return select_by_mask(tensor, given);
-    }
-    subscript *all = subscripts_open(tensor, frame, count);
+static SEXP selected(SEXP tensor, bool drop, SEXP frame) {
+    SEXP mask = subscripts_mask(tensor, frame);
+    if (mask)
+        return select_by_mask(tensor, mask);
+    int count;
+    subscript *all = subscripts_open(tensor, frame, &count);
     /* One element found by a mask, or among several positions, is still a vector. */
     drop = drop && (count > 1 || all->is_single);
-    SEXP result = count == array_describe(tensor).rank
-                      ? select_by_dimension(tensor, all, count, drop)
-                      : select_cells(tensor, all, drop);
+    if (count == array_describe(tensor).rank)
+        tensor = select_by_dimension(tensor, all, count, drop);
+    else if (all->positions)
+        tensor = select_cells(tensor, all, drop);
     UNPROTECT(1);
-    return result;
+    return tensor;
+}
+
+SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
+    (void)call, (void)op;
+    return function_return(selected(CADR(arguments), Rf_asLogical(CADDR(arguments)), frame), true);
 }

@@ -38,8 +38,3 @@ SEXP mode_cast(SEXP tensor, int32_t own, int32_t wanted) {
         return tensor;
     return CALL("to", handle_get(tensor), tffi_named("dtype", tffi_dtype(wanted)));
 }
-
-SEXP mode_promote(SEXP tensor, SEXP mode) {
-    int32_t own = array_describe(tensor).dtype;
-    return mode_cast(tensor, own, mode_at_least(own, Rf_str2type(CHAR(STRING_ELT(mode, 0)))));
-}

@@ -1,8 +1,6 @@
 /* R's operators. A plain number goes to the op as it is, and any other operand as a tensor. */
 #include "binding.h"
 
-static const char beside[] = "a value beside a tensor";
-
 /* Where an op takes a plain number in place of a tensor. */
 enum { NOWHERE, SECOND, ANYWHERE };
 
@@ -11,12 +9,13 @@ typedef struct rule {
     SEXPTYPE mode; /* the least in which R does it */
     int number;
     const char *mirrored; /* the op that gives the same for swapped operands */
+    const char *sign;     /* the op for one operand */
 } rule;
 
 static const rule rules[] = {
     {.op = "add", .mode = INTSXP, .number = ANYWHERE},
     {.op = "mul", .mode = INTSXP, .number = ANYWHERE},
-    {.op = "sub", .mode = INTSXP, .number = ANYWHERE},
+    {.op = "sub", .mode = INTSXP, .number = ANYWHERE, .sign = "neg"},
     {.op = "div", .mode = REALSXP, .number = ANYWHERE},
     {.op = "pow", .mode = REALSXP, .number = ANYWHERE},
     {.op = "gt", .mode = LGLSXP, .number = SECOND, .mirrored = "lt"},
@@ -71,12 +70,24 @@ static bool is_floating_tensor(const operand *x) {
     return x->is_tensor && mode_of(x->array.dtype) == REALSXP;
 }
 
+/* Without an op, the promoted tensor is the result. */
+static SEXP apply_unary(const char *op, SEXP tensor, SEXPTYPE mode) {
+    int32_t own = array_describe(tensor).dtype;
+    SEXP operand = PROTECT(mode_cast(tensor, own, mode_at_least(own, mode)));
+    SEXP result = op ? CALL(op, handle_get(operand)) : operand;
+    UNPROTECT(1);
+    return result;
+}
+
 SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
     const rule *how = rule_named(CHAR(STRING_ELT(name, 0)));
+    if (right == R_MissingArg)
+        return apply_unary(how->sign, left, how->mode);
     SEXP result = apply_to_number(how, left, right);
     if (result)
         return result;
-    operand first = operand_open(left, beside), second = operand_open(right, beside);
+    operand first = operand_open(left, OPERAND_BESIDE),
+            second = operand_open(right, OPERAND_BESIDE);
     tffi_array shape = operands_shape(name, &first, &second);
     if (is_floating_tensor(&first) && is_floating_tensor(&second))
         return CALL(how->op, handle_get(left), handle_get(right));
@@ -89,21 +100,6 @@ SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
 }
 
 SEXP operator_apply_unary(SEXP name, SEXP tensor, SEXP mode) {
-    SEXP operand = PROTECT(mode_promote(tensor, mode));
-    SEXP result = CALL(CHAR(STRING_ELT(name, 0)), handle_get(operand));
-    UNPROTECT(1);
-    return result;
-}
-
-SEXP operator_are_like_matrices(SEXP left, SEXP right) {
-    if (handle_peek(left).kind != TFFI_TENSOR || handle_peek(right).kind != TFFI_TENSOR)
-        return Rf_ScalarLogical(false);
-    tffi_array first = array_describe(left), second = array_describe(right);
-    return Rf_ScalarLogical(first.rank == 2 && second.rank == 2 && first.dtype == second.dtype &&
-                            mode_of(first.dtype) >= REALSXP);
-}
-
-SEXP operator_product_dtype(SEXP left, SEXP right) {
-    operand first = operand_open(left, beside), second = operand_open(right, beside);
-    return result_label(TFFI_DTYPE, mode_at_least(operands_dtype(&first, &second), REALSXP));
+    return apply_unary(name == R_NilValue ? NULL : CHAR(STRING_ELT(name, 0)), tensor,
+                       Rf_str2type(CHAR(STRING_ELT(mode, 0))));
 }

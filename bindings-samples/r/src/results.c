@@ -80,7 +80,8 @@ static void compare(SEXP wrapper, void *data) {
 /* A borrowed handle has an owner already: the argument, or else a tensor made from an R array. */
 static SEXP borrowed_of(const tffi_value *value, SEXP arguments) {
     search wanted = {value->handle, NULL};
-    handles_visit(arguments, compare, &wanted);
+    for (SEXP cell = arguments; cell != R_NilValue && !wanted.found; cell = CDR(cell))
+        handles_visit(dots_value(cell), compare, &wanted);
     return wanted.found ? wanted.found : result_copy(value);
 }
 

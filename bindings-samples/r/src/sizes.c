@@ -37,7 +37,11 @@ static int64_t size_of(SEXP x, tally *seen) {
     return seen->sizes[place] = size;
 }
 
-void sizes_check(SEXP x, bool counts_vectors) {
-    tally seen = {.counts_vectors = counts_vectors};
-    within_limit(size_of(x, &seen));
+void sizes_check(SEXP x) { size_of(x, &(tally){.counts_vectors = false}); }
+
+void sizes_check_arguments(SEXP dots) {
+    tally seen = {.counts_vectors = true};
+    int64_t size = 0;
+    for (SEXP cell = dots; cell != R_NilValue; cell = CDR(cell))
+        size = within_limit(size + size_of(dots_value(cell), &seen));
 }

@@ -32,21 +32,47 @@ static bool read_positions(SEXP x, subscript *chosen) {
     return true;
 }
 
-SEXP subscript_given(SEXP frame, int place) {
-    char name[16];
-    (void)snprintf(name, sizeof name, "..%d", place + 1);
-    SEXP symbol = Rf_install(name), question = PROTECT(Rf_lang2(Rf_install("missing"), symbol));
-    bool is_empty = Rf_asLogical(Rf_eval(question, frame));
-    UNPROTECT(1);
-    return is_empty ? NULL : Rf_eval(symbol, frame);
+/* The call missing(..1), or the like for a later place. Each is made once. */
+static SEXP question_about(int place) {
+    static SEXP questions;
+    if (!questions)
+        R_PreserveObject(questions = Rf_list1(R_NilValue));
+    SEXP cell = questions;
+    for (int i = 0; i <= place; i++, cell = CDR(cell))
+        if (CDR(cell) == R_NilValue) {
+            char name[16];
+            (void)snprintf(name, sizeof name, "..%d", i + 1);
+            SEXP missing = Rf_findFun(Rf_install("missing"), R_BaseEnv);
+            SETCDR(cell, Rf_list1(Rf_lang2(missing, Rf_install(name))));
+        }
+    return CAR(cell);
 }
 
-/* Gives the R value that `chosen` points to. `shape` is null unless the subscript stands alone. */
-static SEXP resolve(SEXP given, SEXP shape, subscript *chosen) {
+/* The value of the cell at `place` among the dots, or null if it is empty. Only missing() knows
+ * whether it names an argument that a caller left empty. */
+static SEXP given_at(SEXP frame, SEXP cell, int place) {
+    bool is_empty = cell == R_NilValue || Rf_asLogical(Rf_eval(question_about(place), frame));
+    return is_empty ? NULL : dots_value(cell);
+}
+
+/* A tensor of one element is left to the general path, which knows when to drop its dimension. */
+SEXP subscripts_mask(SEXP tensor, SEXP frame) {
+    SEXP dots = dots_of(frame), given = CDR(dots) == R_NilValue ? given_at(frame, dots, 0) : NULL;
+    if (!given || handle_peek(given).kind != TFFI_TENSOR)
+        return NULL;
+    tffi_array mask = array_describe(given), array = array_describe(tensor);
+    bool is_whole = mask.dtype == TFFI_BOOLEAN && mask.strides && mask.element_count > 1 &&
+                    array_same_shape(&mask, &array);
+    return is_whole ? given : NULL;
+}
+
+/* Gives the R value that `chosen` points to. `whole` is the tensor if the subscript stands alone.
+ */
+static SEXP resolve(SEXP given, SEXP whole, subscript *chosen) {
     PROTECT(given = handle_peek(given).kind == TFFI_TENSOR ? array_from_tensor(given) : given);
     chosen->is_single = Rf_xlength(given) == 1;
     if (!read_positions(given, chosen)) {
-        SEXP extents = shape ? shape : Rf_ScalarReal((double)chosen->extent);
+        SEXP extents = whole ? array_shape(whole) : Rf_ScalarReal((double)chosen->extent);
         given = call_package("positions_of", Rf_list2(given, extents));
         if (!read_positions(given, chosen))
             call_fail(TFFI_ERROR_INDEX, "subscript out of bounds, or NA");
@@ -55,24 +81,24 @@ static SEXP resolve(SEXP given, SEXP shape, subscript *chosen) {
     return given;
 }
 
-subscript *subscripts_open(SEXP tensor, SEXP frame, int count) {
+subscript *subscripts_open(SEXP tensor, SEXP frame, int *count) {
     tffi_array array = array_describe(tensor);
-    if (count > 1 && count != array.rank)
-        call_fail(TFFI_ERROR_INDEX, "%d subscripts for a tensor of %d dimensions", count,
+    SEXP cell = dots_of(frame);
+    bool is_lone = CDR(cell) == R_NilValue;
+    *count = is_lone ? 1 : Rf_length(cell);
+    if (!is_lone && *count != array.rank)
+        call_fail(TFFI_ERROR_INDEX, "%d subscripts for a tensor of %d dimensions", *count,
                   array.rank);
-    subscript *all = (subscript *)R_alloc((size_t)count, sizeof *all);
-    for (int i = 0; i < count; i++) {
-        int64_t extent = count == 1 ? array.element_count : array.shape[i];
+    subscript *all = (subscript *)R_alloc((size_t)*count, sizeof *all);
+    for (int i = 0; i < *count; i++) {
+        int64_t extent = is_lone ? array.element_count : array.shape[i];
         all[i] = (subscript){.extent = extent, .count = extent, .is_run = true};
     }
-    SEXP held = PROTECT(Rf_allocVector(VECSXP, count));
-    SEXP shape = count == 1 ? array_shape(tensor) : NULL;
-    PROTECT(shape ? shape : R_NilValue);
-    for (int i = 0; i < count; i++) {
-        SEXP given = subscript_given(frame, i);
+    SEXP held = PROTECT(Rf_allocVector(VECSXP, *count));
+    for (int i = 0; i < *count; i++, cell = CDR(cell)) {
+        SEXP given = given_at(frame, cell, i);
         if (given)
-            SET_VECTOR_ELT(held, i, resolve(given, shape, all + i));
+            SET_VECTOR_ELT(held, i, resolve(given, is_lone ? tensor : NULL, all + i));
     }
-    UNPROTECT(1);
     return all;
 }

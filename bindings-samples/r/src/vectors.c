@@ -119,6 +119,11 @@ SEXP vector_dtype(SEXP x, SEXP what) {
 
 SEXP vector_to_tensor(SEXP x, SEXP shape, SEXP dtype, SEXP what) {
     vector opened = vector_open(x, Rf_translateChar(STRING_ELT(what, 0)));
-    return vector_copy_in(&opened, vector_sizes(shape), Rf_length(shape),
+    if (shape == R_NilValue)
+        shape = Rf_getAttrib(x, R_DimSymbol);
+    const int64_t count = opened.count;
+    bool is_flat = shape == R_NilValue;
+    return vector_copy_in(&opened, is_flat ? &count : vector_sizes(shape),
+                          is_flat ? 1 : Rf_length(shape),
                           dtype == R_NilValue ? opened.dtype : Rf_asInteger(dtype));
 }

@@ -20,6 +20,37 @@ test_that("results are R's own values, named where the schema names them", {
   expect_invisible(torch$manual_seed(1))
 })
 
+test_that("a result shows unless it is NULL, whatever its arguments did", {
+  x <- as_tensor(1, requires_grad = TRUE)
+  expect_visible(torch$neg(invisible(x)))
+  expect_visible(x$add(invisible(1)))
+  expect_visible(call_op("neg", invisible(x)))
+  expect_visible(x$grad)
+  expect_invisible(torch$backward(sum(x)))
+})
+
+test_that("arguments are run once and in order, however they are passed", {
+  x <- as_tensor(c(1, 2))
+  runs <- character()
+  noted <- function(name, value) {
+    runs <<- c(runs, name)
+    value
+  }
+  forwarded <- function(...) torch$add_(...)
+  expect_identical(forwarded(noted("x", x), noted("y", x * 2), alpha = noted("alpha", 2)), x)
+  expect_identical(runs, c("x", "y", "alpha"))
+  expect_identical(as.vector(do.call(torch$add, list(x, x, alpha = 2))), c(15, 30))
+  expect_identical(lapply(list(x, -x), torch$sum)[[2]]$item(), -15)
+  expect_error(do.call(torch$sum, list(x, substitute())), "empty", class = "torchffi_type_error")
+  expect_error(torch$sum(x, PACKAGE = "base"), "PACKAGE", class = "torchffi_type_error")
+})
+
+test_that("a method that is kept stays bound to its own tensor", {
+  sums <- lapply(1:3, function(i) as_tensor(c(i, i))$sum)
+  gc()
+  expect_identical(vapply(sums, function(method) method()$item(), 0L), c(2L, 4L, 6L))
+})
+
 test_that("a tensor has fields", {
   x <- as_tensor(matrix(1, 2, 3), "float", requires_grad = TRUE)
   expect_identical(

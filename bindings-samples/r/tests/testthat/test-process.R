@@ -7,6 +7,7 @@ test_that("a tensor restored by readRDS is an error that says what to do", {
   for (use in list(print, dim, as.array, sum, function(x) x + 1, function(x) x[1], restored$op)) {
     expect_match(tryCatch(use(restored$tensor), torchffi_error = conditionMessage), "saveRDS")
   }
+  expect_identical(restored$op(as_tensor(2))$item(), -2)
   expect_error(torch$rand(1, generator = restored$object), "saveRDS")
 })
 

@@ -94,6 +94,24 @@ test_that("`[<-` writes what R writes, and other names keep the old value", {
   expect_error(x["a", ], "character", class = "torchffi_type_error")
 })
 
+test_that("`[<-` fills a block or a mask from a tensor of any shape, by columns", {
+  a <- array(as.double(1:24), c(2, 3, 4))
+  shapes <- list(c(2, 3), c(3, 2), c(1, 2, 3), c(2, 3, 1), 6, 2, c(1, 1))
+  for (value in lapply(shapes, random_array, "double")) {
+    for (at in list(list(2, 1:2, 2:4), list(1:2, 1:3, 4), list(a > 18))) {
+      tensors <- c(list(as_tensor(a)), at, value = as_tensor(value))
+      if (length(at) == 1) tensors[[2]] <- as_tensor(at[[1]])
+      expect_true(agrees_with_r("[<-", c(list(a), at, list(value = value)), tensors))
+    }
+  }
+  ids <- as_tensor(matrix(1:4, 2))
+  ids[ids > 2] <- 0.5
+  expect_identical(as.array(ids), matrix(c(1, 2, 0.5, 0.5), 2))
+  repeated <- as_tensor(1:2)$expand(2, 2)
+  repeated[1, 1] <- 5
+  expect_identical(as.array(repeated), matrix(c(5L, 1L, 2L, 2L), 2))
+})
+
 test_that("operators recycle and promote as R does", {
   set.seed(4)
   operators <- c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|")
@@ -151,9 +169,12 @@ test_that("%*% shapes vectors as R does", {
   operand <- function() drop(random_array(random_shape(1:2, 1:3)))
   answered <- replicate(300, {
     arrays <- lapply(list(operand(), operand()), function(x) if (is.matrix(x)) x else c(x))
-    agrees_with_r("%*%", arrays, lapply(arrays, as_tensor))
+    tensors <- arrays
+    for (i in sample(2, sample(2, 1))) tensors[[i]] <- as_tensor(arrays[[i]])
+    agrees_with_r("%*%", arrays, tensors)
   })
   expect_gt(sum(answered), 100)
+  expect_error(torch$ones(2, 2, 2) %*% 1:2, "matmul", class = "torchffi_value_error")
 })
 
 test_that("base functions give R's answers", {
@@ -181,4 +202,9 @@ test_that("gradients flow through `[` and `[<-`", {
   y[1, 1] <- 3 * x[2, 2]
   sum(y[-2])$backward()
   expect_identical(as.array(x$grad), matrix(c(0, 0, 1, 4), 2))
+  x <- as_tensor(c(1, 5, 7), requires_grad = TRUE)
+  y <- x
+  y[x > 2] <- 3 * x[1]
+  sum(y)$backward()
+  expect_identical(as.vector(x$grad), c(7, 0, 0))
 })
