@@ -19,6 +19,7 @@ public Op, Object
 const IS_EXITING = Threads.Atomic{Bool}(false)
 
 include("abi.jl")
+include("memos.jl")
 include("handles.jl")
 include("ledgers.jl")
 include("roots.jl")

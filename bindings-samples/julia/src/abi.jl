@@ -32,6 +32,8 @@ const ELEMENT_TYPES = Dict{Int32,DataType}(
     7 => Float64, 8 => ComplexF16, 9 => ComplexF32, 10 => ComplexF64, 11 => Bool, 27 => UInt16,
     28 => UInt32, 29 => UInt64)
 const DTYPE_CODES = IdDict{Type,Int32}(type => code for (code, type) in ELEMENT_TYPES)
+"A number of each, since Julia dispatches on a value much sooner than on a type."
+const ZEROS = Dict{Int32,Number}(code => zero(type) for (code, type) in ELEMENT_TYPES)
 const INT64, FLOAT32, FLOAT64, BOOLEAN, BFLOAT16, SAME_DTYPE = Int32.((4, 6, 7, 11, 15, -1))
 
 Base.@assume_effects :foldable function dtype_code(@nospecialize(T::Type))::Int32

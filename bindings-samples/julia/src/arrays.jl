@@ -37,7 +37,8 @@ Base.isempty(tensor::Tensor)::Bool = length(tensor) == 0
 Base.axes(tensor::Tensor, dim::Integer)::Base.OneTo{Int} = Base.OneTo(size(tensor, dim))
 
 "The element type of `Array(tensor)`: Float32 for the floats that Julia lacks, such as bfloat16."
-Base.eltype(tensor::Tensor)::DataType = get(ELEMENT_TYPES, describe(tensor).dtype, Float32)
+Base.eltype(tensor::Tensor)::DataType = typeof(zero_element(tensor))
+zero_element(tensor::Tensor) = get(ZEROS, describe(tensor).dtype, 0f0)
 
 # ---- In
 
@@ -105,33 +106,32 @@ function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int):
     return nothing
 end
 
-function elements(tensor::Tensor, ::Type{T}, sizes::Dims{N})::Array{T,N} where {T,N}
+function elements(tensor::Tensor, ::T, sizes::Dims{N})::Array{T,N} where {T,N}
     array = Array{T,N}(undef, sizes)
     GC.@preserve array copy_out(tensor, dtype_code(T), Ptr{Cvoid}(pointer(array)), sizeof(array))
     return array
 end
 
-Base.Array(tensor::Tensor) = elements(tensor, eltype(tensor), size(tensor))
+Base.Array(tensor::Tensor) = elements(tensor, zero_element(tensor), size(tensor))
 Base.Array{T}(tensor::Tensor) where {T} = convert(Array{T}, Array(tensor))
 Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(Array(tensor))
 (::Type{Array{T,N} where T})(tensor::Tensor) where {N} = Array{eltype(tensor),N}(tensor)
 Base.convert(A::Type{<:Array}, tensor::Tensor)::Array = A(tensor)
 Base.collect(tensor::Tensor)::Array = Array(tensor)
 
-const READERS = Dict{Int32,Function}(code => data -> unsafe_load(Ptr{T}(data))
-                                     for (code, T) in ELEMENT_TYPES)
+@noinline load_like(::T, data::Ptr{Cvoid}) where {T} = unsafe_load(Ptr{T}(data))
 
 "The element at a linear index within bounds, or nothing unless Julia can read it where it lies."
 function stored_element(tensor::Tensor, layout::Description, index::Int)::Union{Number,Nothing}
-    read = get(READERS, layout.dtype, nothing)
-    read !== nothing && layout.device == CPU && layout.data != C_NULL || return nothing
+    sample = get(ZEROS, layout.dtype, nothing)
+    sample !== nothing && layout.device == CPU && layout.data != C_NULL || return nothing
     rest, offset = index - 1, 0
     GC.@preserve tensor begin
         for dim in 1:layout.rank
             rest, position = divrem(rest, unsafe_load(layout.shape, dim))
             offset += position * unsafe_load(layout.strides, dim)
         end
-        return read(layout.data + offset * layout.element_size)
+        return load_like(sample, layout.data + offset * layout.element_size)
     end
 end
 
@@ -139,7 +139,7 @@ end
 function Base.getindex(tensor::Tensor)::Number
     layout = describe(tensor)
     layout.element_count == 1 || throw(BoundsError(tensor, ()))
-    return @something stored_element(tensor, layout, 1) only(elements(tensor, eltype(tensor), ()))
+    return @something stored_element(tensor, layout, 1) only(Array(tensor))
 end
 
 function Base.iterate(tensor::Tensor, (array, i)::Tuple{Array,Int}=(Array(tensor), 1))

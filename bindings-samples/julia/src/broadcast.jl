@@ -24,7 +24,7 @@ function Broadcast.materialize!(::TensorStyle, destination, dotted::Broadcasted)
         discard(dotted, values)
     end
     map(discard, dotted.args, operands)
-    return destination isa Selection ? destination.tensor[destination.indices...] : destination
+    return destination
 end
 
 store!(array::AbstractArray, values::Tensor) = array .= Array(values)

@@ -8,7 +8,14 @@ Base.eachindex(tensor::Tensor)::Base.OneTo{Int} = Base.OneTo(length(tensor))
 
 on_host(index::Tensor) = ndims(index) == 0 ? index[] : Array(index)
 on_host(index) = index
-host_indices(@nospecialize(indices))::Vector{Any} = Any[on_host(index) for index in indices]
+
+function host_indices(@nospecialize(indices...))::Vector{Any}
+    found = Vector{Any}(undef, length(indices))
+    for i in eachindex(found)  # a comprehension would make its closure's type at each call
+        found[i] = on_host(indices[i])
+    end
+    return found
+end
 
 "Where any indices point in column-major order. Julia itself answers, or throws."
 function positions(tensor::Tensor, indices::Vector{Any})::Array{Int}
@@ -47,7 +54,7 @@ strided_view(::Tensor, @nospecialize(indices...))::Nothing = nothing
 function Base.view(tensor::Tensor, @nospecialize(indices...))::Tensor
     view = strided_view(tensor, map(on_host, indices)...)
     view === nothing || return view
-    positions(tensor, host_indices(indices))
+    positions(tensor, host_indices(indices...))
     throw(ArgumentError("a tensor's view takes an integer, a colon or a rising range for each of " *
                         "its $(ndims(tensor)) dimensions"))
 end
@@ -83,13 +90,14 @@ function Base.getindex(tensor::Tensor, indices::Vararg{Strided,N}) where {N}
     number = stored_element(tensor, indices)
     number === nothing || return number
     view = strided_view(tensor, indices...)
-    view === nothing && return gathered(tensor, host_indices(indices))
+    view === nothing && return gathered(tensor, host_indices(indices...))
     selected = is_number(view) ? view[] : copy(view)
     finalize(view)
     return selected
 end
 
-Base.getindex(tensor::Tensor, @nospecialize(indices...)) = gathered(tensor, host_indices(indices))
+Base.getindex(tensor::Tensor, @nospecialize(indices...)) =
+    gathered(tensor, host_indices(indices...))
 
 "A dense mask of the tensor's own shape and device needs no trip to the host."
 function is_mask(index::Tensor, tensor::Tensor)::Bool
@@ -99,16 +107,18 @@ function is_mask(index::Tensor, tensor::Tensor)::Bool
 end
 
 function Base.getindex(tensor::Tensor, index::Tensor)
-    is_mask(index, tensor) || return gathered(tensor, host_indices((index,)))
+    is_mask(index, tensor) || return gathered(tensor, host_indices(index))
     return torch.masked_select(reversed(tensor), reversed(index))::Tensor
 end
+
+selects_along(index::Union{Strided,AbstractVector{<:Integer}}, size::Int) = is_within(index, size)
+selects_along(_, ::Int)::Bool = false
 
 "What any indices select."
 function gathered(tensor::Tensor, indices::Vector{Any})
     sizes = shape(tensor)
-    is_orthogonal = length(indices) == length(sizes) && all(zip(indices, sizes)) do (index, size)
-        index isa Union{Strided,AbstractVector{<:Integer}} && is_within(index, size)
-    end
+    is_orthogonal = length(indices) == length(sizes) &&
+                    all(dim -> selects_along(indices[dim], sizes[dim])::Bool, eachindex(sizes))
     selected = one_based() do
         is_orthogonal ? gathered_by_dimension(tensor, indices) :
         torch.take(reversed(tensor), beside(tensor, positions(tensor, indices)))
@@ -121,27 +131,33 @@ function gathered_by_dimension(tensor::Tensor, indices::Vector{Any})::Tensor
     strided = Any[is_strided(index) ? index : (:) for index in indices]
     selected = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
     all(is_strided, indices) && return copy(selected)
-    for (dim, index) in enumerate(filter(index -> !(index isa Position), indices))
-        is_strided(index) && continue
-        wanted = collect(Int, axes(selected, dim)[index])
-        selected = torch.index_select(selected, dim, beside(tensor, wanted))
+    dim = 0
+    for index in indices
+        dim += !(index isa Position)
+        is_strided(index) || (selected = picked(selected, dim, index))
     end
     return selected
 end
 
+picked(tensor::Tensor, dim::Int, index::AbstractVector)::Tensor =
+    torch.index_select(tensor, dim, beside(tensor, collect(Int, axes(tensor, dim)[index])))
+
 # ---- Assignment
 
-"The left side of `tensor[indices...] .= values`."
+"The left side of `tensor[indices...] .= values`, and its value, where no view can be."
 struct Selection
     tensor::Tensor
     indices::Vector{Any}  # on the host, unless the only one is a mask
 end
 
+Base.copy(selection::Selection) = selection.tensor[selection.indices...]
+Base.show(io::IO, selection::Selection) = show(io, copy(selection))
+
 "What to write to: a view if there is one."
 target(tensor::Tensor, indices::Vararg{Strided,N}) where {N} =
     @something strided_view(tensor, indices...) Selection(tensor, Any[indices...])
 target(tensor::Tensor, @nospecialize(indices...))::Selection =
-    Selection(tensor, host_indices(indices))
+    Selection(tensor, host_indices(indices...))
 
 function target(tensor::Tensor, index::Tensor)::Selection
     stays = is_mask(index, tensor) && isdisjoint(extent(index), extent(tensor))
@@ -161,7 +177,7 @@ function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Fun
         torch.masked_fill_(tensor, indices[1], eltype(tensor)(values))
         return nothing
     end
-    indices = host_indices(indices)
+    indices = host_indices(indices...)
     view = strided_view(tensor, indices...)
     view === nothing || return assign!(view, values, fit)
     targets = positions(tensor, indices)

@@ -67,7 +67,8 @@ const BATCH = 6
     return ledger.count < ledger.ready
 end
 
-@noinline add_entries(ledger::Ledger) = @lock LEDGERS for _ in 1:BATCH
+"All that the limit allows, so that they lie together in memory."
+@noinline add_entries(ledger::Ledger) = @lock LEDGERS for _ in length(ledger.owners)+1:ledger.limit
     push!(ledger.handles, 0)
     push!(ledger.owners, WeakRef(nothing))
 end
@@ -86,7 +87,7 @@ end
 # New tensors are cheapest in memory that is still in the cache, so collect often, but only as often
 # as they earn: each pays for some nanoseconds of a pause, and for more by its size.
 const PAUSE_PER_HANDLE, BYTES_PER_NANOSECOND = 80, 32
-const SHORTEST_PAUSE, LONGEST_PAUSE = 240_000, 20_000_000
+const SHORTEST_PAUSE, LONGEST_PAUSE = 160_000, 20_000_000
 
 "How many new handles to wait for. The longer pauses were full collections, which come regardless."
 function interval(ledger::Ledger)::Int

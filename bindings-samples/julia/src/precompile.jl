@@ -10,7 +10,7 @@ end
 
 for T in (Float32, Float64, Int64), rank in 1:2
     precompile(Tensor, (Array{T,rank},))
-    precompile(elements, (Tensor, Type{T}, Dims{rank}))
+    precompile(elements, (Tensor, T, Dims{rank}))
 end
 
 for f in (+, -, *)
@@ -21,6 +21,7 @@ precompile(Array, (Tensor,))
 precompile(getindex, (Tensor,))
 precompile(gathered, (Tensor, Vector{Any}))
 precompile(promoted, (Function, Vector{Any}))
+precompile(Promotion, (Function, Vector{Any}))
 precompile(show, (IOContext{Base.TTY}, Tensor))
 precompile(callback, (Function,))
 precompile(enter, (Ptr{Cvoid}, Ptr{Cvoid}, Ptr{Value}, Int64, Ptr{Value}))

@@ -2,15 +2,14 @@
 
 "What Julia's rules make of a function and the types of its operands."
 struct Promotion
-    types::Vector{DataType}  # what each operand becomes
-    dtypes::Vector{Int32}    # the same, as codes
+    dtypes::Vector{Int32}  # what each operand becomes
     result::Int32
-    wide::Vector{Int}        # the operands with integers that their new type may not hold
-    mask::Int                # the factor of Bools in a product of floats, or 0
+    wide::Vector{Int}      # the operands with integers that their new type may not hold
+    mask::Int              # the factor of Bools in a product of floats, or 0
 end
 
 Promotion(types::Vector{DataType}, Result::Type; wide::Vector{Int}=Int[], mask::Int=0) =
-    Promotion(types, map(dtype_code, types), dtype_code(Result), wide, mask)
+    Promotion(map(dtype_code, types), dtype_code(Result), wide, mask)
 
 function Promotion(@nospecialize(f), operands::Vector{Any})
     samples = Any[operand isa Number ? operand : one(eltype(operand)) for operand in operands]
@@ -53,15 +52,16 @@ signature(@nospecialize(f), operands::Vector{Any})::NTuple{5,Int} =
 
 "Runs `f` in the type that Julia would compute in, and gives the type that Julia would give."
 function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
-    (; types, dtypes, result, wide, mask) =
-        recall(() -> Promotion(f, operands), PROMOTIONS, signature(f, operands))
+    key = signature(f, operands)
+    (; dtypes, result, wide, mask) =
+        @something look_up(PROMOTIONS, key) remember(PROMOTIONS, key, Promotion(f, operands))
     # In Julia, false times anything is zero, NaN and Inf too.
-    mask == 0 || return promoted(ifelse, Any[operands[mask], operands[3-mask], zero(types[1])])
+    mask == 0 || return promoted(ifelse, Any[operands[mask], operands[3-mask], ZEROS[result]])
     for i in wide
         all(abs.(float.(operands[i])) .< maxintfloat(Float64)) ||
             refuse_comparison(eltype(operands[i]))
     end
-    tensors = aligned(operands, types, dtypes)
+    tensors = aligned(operands, dtypes)
     try
         return cast(kernel(f, tensors...)::Tensor, result)
     catch error
@@ -71,13 +71,12 @@ function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
 end
 
 "Operands as tensors of these types, on one device, and of one rank unless they have no dimensions."
-function aligned(operands::Vector{Any}, types::Vector{DataType}, dtypes::Vector{Int32})
+function aligned(operands::Vector{Any}, dtypes::Vector{Int32})::Vector{Tensor}
     neighbour = operands[findfirst(operand -> operand isa Tensor, operands)::Int]::Tensor
-    tensors = Vector{Tensor}(undef, length(operands))
-    for (i, operand) in enumerate(operands)
-        tensors[i] = operand isa Tensor ? cast(operand, dtypes[i]) :
-                     operand isa Number ? beside(neighbour, types[i](operand))::Tensor :
-                     cast(beside(neighbour, operand)::Tensor, dtypes[i])
+    tensors = map(eachindex(operands)) do i
+        operand = operands[i]
+        operand isa Number || return cast(beside(neighbour, operand)::Tensor, dtypes[i])
+        return beside(neighbour, @noinline oftype(ZEROS[dtypes[i]], operand))::Tensor
     end
     rank = maximum(ndims, tensors)
     return map!(tensor -> ndims(tensor) in (0, rank) ? tensor : with_rank(tensor, rank), tensors)

@@ -5,19 +5,19 @@ Gives the result of `f(context, result) -> status`, a function of the ABI, or th
 `f` must not throw. An interrupt waits until the result has an owner.
 """
 @inline function request(f::F, lender::Union{Tensor,Nothing}=nothing) where {F}
-    cx = context()
+    cx, result = context(), Ref{Value}()
     Base.sigatomic_begin()  # `disable_sigint` without its closure; a throw ends it too
-    status, result = attempt(f, cx)
-    answer = result.kind == TENSOR && result.flags == NO_FLAGS ? own(new_tensor(result.a)) :
-             result.flags == BORROWED && is_lent(result, lender) ? lender :
-             settle(f, cx, status, result, lender)
+    status = GC.@preserve cx result @inline f(cx.pointer, address(result))
+    (; kind, flags, a) = result[]
+    answer = kind == TENSOR && flags == NO_FLAGS ? own(new_tensor(a)) :
+             flags == BORROWED && is_lent(a, lender) ? lender :
+             settle(f, cx, status, result[], lender)
     Base.sigatomic_end()
     return answer
 end
 
-is_lent(result::Value, lender::Tensor)::Bool =
-    result.flags & BORROWED != 0 && result.a == Value(lender).a
-is_lent(::Value, ::Nothing)::Bool = false
+is_lent(handle::UInt64, lender::Union{Tensor,Nothing})::Bool =
+    lender !== nothing && handle == Value(lender).a
 
 "All that can follow a call, of which the usual one needs none."
 @noinline function settle(f::F, cx::Context, status::Int32, result::Value,
@@ -30,7 +30,7 @@ is_lent(::Value, ::Nothing)::Bool = false
     # Before the result has an owner, which the collection would age.
     result.flags & COLLECT == 0 || make_room()
     status == OK || fail(cx, status, result)
-    answer = is_lent(result, lender) ? lender : take(result)
+    answer = result.flags & BORROWED != 0 && is_lent(result.a, lender) ? lender : take(result)
     result.flags & (WARNED | DRAIN) == 0 || attend(result.flags)
     return answer
 end

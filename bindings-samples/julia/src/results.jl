@@ -1,21 +1,5 @@
 # Results on their way back to Julia.
 
-"A cache that is read without a lock, since a new entry replaces the whole table."
-mutable struct Memo{K,V}
-    @atomic table::Dict{K,V}
-    Memo{K,V}() where {K,V} = new(Dict{K,V}())
-end
-
-@inline function recall(make::F, memo::Memo{K,V}, key::K)::V where {F,K,V}
-    found = @inline get(@atomic(:acquire, memo.table), key, nothing)
-    return found === nothing ? remember(memo, key, make()::V) : found
-end
-
-@noinline function remember(memo::Memo{K,V}, key::K, value::V)::V where {K,V}
-    @atomic :release memo.table = push!(copy(@atomic :acquire memo.table), key => value)
-    return value
-end
-
 "Converts a result, and releases it. Interrupts must be off."
 @inline function take(result::Value)
     result.kind == TENSOR && result.flags & BORROWED == 0 && return own(new_tensor(result.a))

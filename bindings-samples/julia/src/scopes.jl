@@ -6,15 +6,15 @@
 Runs `f`, then releases the tensors and objects that this task made meanwhile, except those
 anywhere in what `f` returns and those given to `keep`.
 """
-function scope(f)
+function scope(f::F) where {F}
     cx = context()
-    kept = Handle[]
     return disable_sigint() do
+        kept = Handle[]
         status = @ccall LIBRARY.tffi_scope_open(cx.pointer::Ptr{Cvoid})::Int32
         status == OK || throw(OutOfMemoryError())
         try
             result = reenable_sigint(() -> f())
-            kept = handles_in(result)
+            kept = handles_in(result)::Vector{Handle}
             return result
         finally
             items = on_heap(LIST, kept)

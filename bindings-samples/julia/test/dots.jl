@@ -66,10 +66,10 @@ end
     for f in (m -> m .+= 2m, m -> m .-= m', m -> m .*= m, m -> m ./= 4, m -> m .*= 0.1,
               m -> m .-= m[1, :], m -> m .= m', m -> m[m .> 1] .= 7, m -> view(m, :, 1) .*= 3)
         array, tensor = copy(matrix), Tensor(copy(matrix))
-        @test agrees(f(tensor), collect(f(array))) && tensor == array
+        @test agrees(copy(f(tensor)), copy(f(array))) && tensor == array
     end
     mask, whole = Tensor([true true; false false]), Tensor([1, 2])
-    mask[mask'] .= false
+    @test repr(mask[mask'] .= false) == "tensor([False, False])"
     @test mask == [false true; false false]
     @test_throws InexactError whole ./= 2
     x = Tensor([2.0, 3.0]; requires_grad=true)
