@@ -34,12 +34,15 @@ is.na.tffi_tensor <- function(x) call_op("isnan", x)
 
 without_nan <- function(x) call_op("masked_select", x, !is.na(x))
 
+# libtorch's any() and all() of uint8 are uint8.
+as_logical <- function(x) if (.Call(C_array_dtype, x) == "uint8") x != 0L else x
+
 Summary.tffi_tensor <- function(..., na.rm = FALSE) {
   if (...length() != 1L) fail("not_implemented", .Generic, "() takes one tensor and nothing else")
   x <- if (na.rm) without_nan(..1) else ..1
   switch(.Generic,
     all = ,
-    any = call_op(.Generic, if (dtype_of(x) == "bool") x else call_op("to", x, dtype = "bool")),
+    any = .Call(C_operator_apply_unary, .Generic, as_logical(x), "logical"),
     prod = .Call(C_operator_apply_unary, "prod", x, "double"),
     range = call_op("stack", list(min(x), max(x))),
     .Call(C_operator_apply_unary, .Generic, x, "integer")

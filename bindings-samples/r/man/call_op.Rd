@@ -37,9 +37,9 @@ load_plugin(name)
   Warnings have the class \code{torchffi_warning}.
 }
 \value{
-  \code{call_op} gives the op's result: several results are a named list. \code{list_ops} gives a
-  data frame with a row for each overload. \code{op_help} prints the overloads, and invisibly gives
-  their descriptions.
+  \code{call_op} gives the op's result: several results are a named list, and none is an invisible
+  \code{NULL}. \code{list_ops} gives a data frame with a row for each overload. \code{op_help} prints
+  the overloads, and invisibly gives their descriptions.
 }
 \examples{
 x <- as_tensor(matrix(1:6, 2))

@@ -93,26 +93,50 @@ static SEXP replace_cells(const assignment *job, const subscript *all, int count
     return result;
 }
 
-/* Whether there is a run for each dimension, and the value can be copied as it is to the block that
- * they select. */
-static bool fills_block(const assignment *job, const subscript *all, int count) {
-    const tffi_array *value = &job->value.array;
-    bool is_block = count == array_describe(job->tensor).rank, has_its_shape = true;
-    int rank = 0;
-    for (int i = 0; i < count; i++) {
-        is_block &= all[i].is_run;
-        if (all[i].count != 1)
-            has_its_shape &= rank < value->rank && value->shape[rank++] == all[i].count;
+/* The cells of one subscript for each dimension, without the dimensions of one position. */
+typedef struct block {
+    tffi_array array;        /* only the shape and the count */
+    const subscript *spread; /* the one that is not a run, if any */
+    int spread_dimension;
+} block;
+
+/* False if several subscripts are not runs, or one may repeat a position. */
+static bool read_block(const subscript *all, int count, block *cells) {
+    int64_t *shape = (int64_t *)R_alloc((size_t)count, sizeof *shape);
+    *cells = (block){.array = {.shape = shape, .element_count = cell_count(all, count)}};
+    for (const subscript *chosen = all; chosen < all + count; chosen++) {
+        if (!chosen->is_run) {
+            if (cells->spread || !chosen->is_rising)
+                return false;
+            cells->spread = chosen;
+            cells->spread_dimension = cells->array.rank;
+        }
+        if (chosen->count != 1)
+            shape[cells->array.rank++] = chosen->count;
     }
-    return is_block &&
-           (!job->value.is_tensor || value->rank == 0 || (has_its_shape && rank == value->rank));
+    return true;
 }
 
-static SEXP replace_block(const assignment *job, const subscript *all, int count) {
+/* A tensor of another shape would have to be reordered first. */
+static bool broadcasts(const operand *value, const block *cells) {
+    return !value->is_tensor || value->array.rank == 0 ||
+           array_same_shape(&value->array, &cells->array);
+}
+
+static SEXP replace_block(const assignment *job, const subscript *all, int count,
+                          const block *cells) {
     SEXP result = PROTECT(CALL("clone", handle_get(job->tensor)));
-    SEXP block = PROTECT(indexing_runs(result, all, count, true));
-    tffi_array shape = array_describe(block);
-    CALL("copy_", handle_get(block), handle_get(PROTECT(value_in(job, &shape))));
+    tffi_value view = handle_get(PROTECT(indexing_runs(result, all, count, true)));
+    tffi_value value = handle_get(PROTECT(value_in(job, &cells->array)));
+    if (cells->spread) {
+        int last = cells->spread_dimension;
+        tffi_value *indices = (tffi_value *)S_alloc(last + 1, sizeof *indices); /* all None */
+        indices[last] = handle_get(PROTECT(indexing_offsets_of(result, cells->spread, false)));
+        CALL("index_put_", view, tffi_list(indices, last + 1), value);
+        UNPROTECT(1);
+    } else {
+        CALL("copy_", view, value);
+    }
     UNPROTECT(3);
     return result;
 }
@@ -125,7 +149,11 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
     if (total > 0 && (given == 0 || total % given != 0))
         call_fail(TFFI_ERROR_VALUE,
                   "number of items to replace is not a multiple of replacement length");
-    SEXP result = (fills_block(&job, all, count) ? replace_block : replace_cells)(&job, all, count);
+    block cells;
+    bool is_block = count == array_describe(tensor).rank && read_block(all, count, &cells) &&
+                    broadcasts(&job.value, &cells);
+    SEXP result =
+        is_block ? replace_block(&job, all, count, &cells) : replace_cells(&job, all, count);
     UNPROTECT(2);
     return result;
 }

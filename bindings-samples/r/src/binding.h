@@ -252,7 +252,8 @@ int32_t operand_holding_dtype(int32_t dtype, const operand *x);
 int32_t operands_dtype(const operand *left, const operand *right);
 tffi_array operands_shape(SEXP op, const operand *left, const operand *right);
 
-/* A tensor is only cast. A vector is recycled to the shape, on the device of `neighbour`. */
+/* A tensor is only cast. A vector is recycled to the shape, or to one that broadcasts to it, on the
+ * device of `neighbour`. */
 SEXP operand_as_tensor(const operand *x, int32_t dtype, const tffi_array *shape, SEXP neighbour);
 
 /* ---- operators.c: R's operators ---- */
@@ -274,6 +275,7 @@ typedef struct subscript {
     int64_t extent;
     R_xlen_t count;
     bool is_run;    /* they count up in ones from the offset `first`, as any lone position does */
+    bool is_rising; /* each is above the one before, so that none repeats */
     bool is_single; /* the subscript as written had one element */
     int64_t first;
     SEXP positions; /* from 1, or null if the subscript is empty */
@@ -300,6 +302,9 @@ SEXP indexing_flattened(SEXP tensor);
 
 /* An index tensor of rank 0 or 1, on the device of `tensor`. */
 SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count, int rank);
+
+/* The index tensor of a subscript. With `drop`, that of one position has no dimensions. */
+SEXP indexing_offsets_of(SEXP tensor, const subscript *chosen, bool drop);
 
 /* Takes every run at once, as a view, and leaves the other dimensions whole. */
 SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop);

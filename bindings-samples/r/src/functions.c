@@ -1,5 +1,5 @@
 /* Calls an op on the dots of the R function that stands for it. They are read where they lie in the
- * function's frame, since list(...) would cost a fifth of a small call. */
+ * function's frame, which costs less than making a list of them. */
 #include "binding.h"
 
 SEXP dots_of(SEXP frame) {
@@ -12,6 +12,7 @@ SEXP dots_value(SEXP cell) {
     return TYPEOF(given) == PROMSXP ? Rf_eval(given, R_EmptyEnv) : given;
 }
 
+/* Any evaluation makes the value visible, and only invisible() undoes that. */
 SEXP function_return(SEXP value, bool is_visible) {
     PROTECT(value);
     Rf_eval(is_visible ? R_NilValue : PROTECT(Rf_lang1(Rf_install("invisible"))), R_BaseEnv);

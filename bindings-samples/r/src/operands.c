@@ -51,20 +51,33 @@ tffi_array operands_shape(SEXP op, const operand *left, const operand *right) {
         .shape = &plain->element_count, .rank = 1, .element_count = plain->element_count};
 }
 
+/* The shape in which `count` elements broadcast as they would recycle: the first dimensions of
+ * `whole`, and then ones. Null unless they fill those dimensions exactly. */
+static const int64_t *leading_part(const tffi_array *whole, int64_t count) {
+    int64_t *part = (int64_t *)R_alloc((size_t)whole->rank, sizeof *part), filled = 1;
+    for (int i = 0; i < whole->rank; filled *= part[i++])
+        part[i] = filled < count ? whole->shape[i] : 1;
+    return filled == count && count <= whole->element_count ? part : NULL;
+}
+
+static SEXP vector_recycled(const operand *x, int32_t dtype, const tffi_array *shape) {
+    if (x->elements.count == shape->element_count)
+        return vector_copy_in(&x->elements, shape->shape, shape->rank, dtype);
+    if (x->elements.count == 1)
+        return vector_copy_in(&x->elements, NULL, 0, dtype);
+    const int64_t *part = leading_part(shape, x->elements.count);
+    if (part)
+        return vector_copy_in(&x->elements, part, shape->rank, dtype);
+    SEXP count = Rf_ScalarReal((double)shape->element_count);
+    SEXP repeated = PROTECT(call_package("recycled", Rf_list2(x->value, count)));
+    vector elements = vector_open(repeated, x->elements.what);
+    SEXP tensor = vector_copy_in(&elements, shape->shape, shape->rank, dtype);
+    UNPROTECT(1);
+    return tensor;
+}
+
 SEXP operand_as_tensor(const operand *x, int32_t dtype, const tffi_array *shape, SEXP neighbour) {
     if (x->is_tensor)
         return mode_cast(x->value, x->array.dtype, dtype);
-    vector elements = x->elements;
-    bool fills = elements.count == shape->element_count, repeats = !fills && elements.count != 1;
-    SEXP value = x->value;
-    if (repeats)
-        value =
-            call_package("recycled", Rf_list2(value, Rf_ScalarReal((double)shape->element_count)));
-    PROTECT(value);
-    if (repeats)
-        elements = vector_open(value, elements.what);
-    SEXP tensor =
-        vector_copy_in(&elements, shape->shape, fills || repeats ? shape->rank : 0, dtype);
-    UNPROTECT(1);
-    return array_on_device_of(neighbour, tensor);
+    return array_on_device_of(neighbour, vector_recycled(x, dtype, shape));
 }

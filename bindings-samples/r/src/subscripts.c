@@ -20,14 +20,18 @@ static bool read_positions(SEXP x, subscript *chosen) {
         return false;
     chosen->positions = x;
     chosen->count = XLENGTH(x);
-    chosen->is_run = chosen->count > 0;
+    chosen->is_run = chosen->is_rising = chosen->count > 0;
+    int64_t last = -1;
     for (R_xlen_t i = 0; i < chosen->count; i++) {
         double position = number_at(x, i);
         if (!(position >= 1 && position < (double)chosen->extent + 1))
             return false;
+        int64_t offset = (int64_t)position - 1;
         if (i == 0)
-            chosen->first = (int64_t)position - 1;
-        chosen->is_run &= (int64_t)position - 1 == chosen->first + i;
+            chosen->first = offset;
+        chosen->is_run &= offset == chosen->first + i;
+        chosen->is_rising &= offset > last;
+        last = offset;
     }
     return true;
 }

@@ -68,7 +68,7 @@ test_that("conversions hold up when R collects at every allocation", {
     list(
       torch$sort(x, 1, descending = FALSE)$indices, x[rows, 2], x[-1, ], x[4], x[x > 2], sqrt(rows),
       x$sum(1), rows %*% x, x %*% 1:2, `[<-`(x, 2, 1:2, value = 0), `[<-`(x, x > 2, value = 0),
-      `[<-`(x, c(4, 4), value = rows)
+      `[<-`(x, c(4, 4), value = rows), x + 1:2, `[<-`(x$view(4), -2, value = 0)
     )
   }
   work()
@@ -77,7 +77,8 @@ test_that("conversions hold up when R collects at every allocation", {
   gctorture(FALSE)
   expected <- list(
     c(2, 1, 2, 1), m[2:1, 2], m[-1, ], m[4], m[m > 2], sqrt(2:1),
-    colSums(m), c(5, 11), c(10, 7), c(2, 0, 4, 0), c(2, 1, 0, 0), c(2, 1, 4, 1)
+    colSums(m), c(5, 11), c(10, 7), c(2, 0, 4, 0), c(2, 1, 0, 0), c(2, 1, 4, 1),
+    c(m + 1:2), c(0, 4, 0, 0)
   )
   expect_equal(lapply(results, as.vector), expected)
 })

@@ -98,7 +98,7 @@ test_that("`[<-` fills a block or a mask from a tensor of any shape, by columns"
   a <- array(as.double(1:24), c(2, 3, 4))
   shapes <- list(c(2, 3), c(3, 2), c(1, 2, 3), c(2, 3, 1), 6, 2, c(1, 1))
   for (value in lapply(shapes, random_array, "double")) {
-    for (at in list(list(2, 1:2, 2:4), list(1:2, 1:3, 4), list(a > 18))) {
+    for (at in list(list(2, 1:2, 2:4), list(1:2, 1:3, 4), list(2, -2, -3), list(a > 18))) {
       tensors <- c(list(as_tensor(a)), at, value = as_tensor(value))
       if (length(at) == 1) tensors[[2]] <- as_tensor(at[[1]])
       expect_true(agrees_with_r("[<-", c(list(a), at, list(value = value)), tensors))
@@ -134,6 +134,14 @@ test_that("operators recycle and promote as R does", {
   expect_gt(sum(answered), 900)
   a <- matrix(c(1, 2, 3, 4), 2)
   for (operator in operators) agrees_with_r(operator, list(2, a), list(2, as_tensor(a)))
+})
+
+test_that("a vector recycles whether or not it fills the first dimensions", {
+  a <- array(as.double(1:24), c(2, 3, 4))
+  for (count in c(2, 3, 6, 12)) {
+    expect_identical(as.array(seq_len(count) - as_tensor(a)), seq_len(count) - a)
+  }
+  expect_identical(dim(torch$zeros(2, 0) + 1:2), c(2L, 0L))
 })
 
 test_that("operators never broadcast, and keep a floating dtype", {
@@ -190,6 +198,8 @@ test_that("base functions give R's answers", {
     expect_true(agrees_with_r("dim<-", list(a, c(3, 1, 2)), list(as_tensor(a), c(3, 1, 2))))
   }
   expect_identical(as.vector(sign(as_tensor(c(-2, NaN)))), c(-1, NaN))
+  bytes <- as_tensor(as.raw(c(0, 2)))
+  expect_identical(list(any(bytes)$item(), all(bytes)$item()), list(TRUE, FALSE))
   expect_match(all.equal(as_tensor(1), as_tensor(2)), "difference")
   expect_equal(log(as_tensor(8), 2)$item(), 3)
   expect_identical(sum(as_tensor(c(1, NA, 2)), na.rm = TRUE)$item(), 3)
@@ -207,4 +217,11 @@ test_that("gradients flow through `[` and `[<-`", {
   y[x > 2] <- 3 * x[1]
   sum(y)$backward()
   expect_identical(as.vector(x$grad), c(7, 0, 0))
+  for (at in list(c(1, 3), c(1, 3, 3))) {
+    x$grad <- NULL
+    y <- x
+    y[at] <- x[2]
+    sum(y)$backward()
+    expect_identical(as.vector(x$grad), c(0, 3, 0))
+  }
 })
