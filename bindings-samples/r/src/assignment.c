@@ -150,7 +150,9 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
         call_fail(TFFI_ERROR_VALUE,
                   "number of items to replace is not a multiple of replacement length");
     block cells;
-    bool is_block = count == array_describe(tensor).rank && read_block(all, count, &cells) &&
+    tffi_array whole = array_describe(tensor);
+    /* A block of a sparse tensor is no view, so a write to it would be lost. */
+    bool is_block = whole.strides && count == whole.rank && read_block(all, count, &cells) &&
                     broadcasts(&job.value, &cells);
     SEXP result =
         is_block ? replace_block(&job, all, count, &cells) : replace_cells(&job, all, count);

@@ -110,6 +110,9 @@ test_that("`[<-` fills a block or a mask from a tensor of any shape, by columns"
   repeated <- as_tensor(1:2)$expand(2, 2)
   repeated[1, 1] <- 5
   expect_identical(as.array(repeated), matrix(c(5L, 1L, 2L, 2L), 2))
+  sparse <- torch$eye(2)$to_sparse()
+  expect_error(sparse[1, 1] <- 3, class = "torchffi_error")
+  expect_error(sparse[torch$eye(2) > 0] <- 3, class = "torchffi_error")
 })
 
 test_that("operators recycle and promote as R does", {
