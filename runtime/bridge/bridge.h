@@ -98,8 +98,7 @@ typedef enum bridge_skip { SKIP_NOTHING, SKIP_AUTOGRAD, SKIP_AUTOGRAD_AND_VIEWS 
 
 enum {
     TRAIT_AUTOGRAD = 1, /* it has autograd metadata, as a view does too */
-    TRAIT_SPECIAL = 2,  /* it isn't a plain tensor in main memory */
-    TRAIT_COMPLEX = 4
+    TRAIT_SPECIAL = 2   /* it isn't a plain tensor in main memory */
 };
 
 /* The little that every call asks of a tensor. */
@@ -113,6 +112,7 @@ typedef struct bridge_operator {
     void *handle[2];    /* its address is the data for `call_boxed` */
     const char *schema; /* lasts as long as the job */
     bool composite;     /* made of other ops, each of which meets autograd by itself */
+    bool tracked; /* it has a kernel that records its views or raises its arguments' versions */
 } bridge_operator;
 
 /* What the runtime adds to an op of the dispatcher. */

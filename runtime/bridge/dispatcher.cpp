@@ -15,6 +15,7 @@ bool operator_find(tffi_job *job, const char *name, const char *overload_name,
     new (found->handle) c10::OperatorHandle(*op);
     found->schema = from_string(job, c10::toString(op->schema())).text;
     found->composite = op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+    found->tracked = op->hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
     return true;
 } catch (...) {
     report_exception(job);

@@ -10,11 +10,16 @@
 namespace bridge {
 namespace {
 
+[[noreturn]] C10_NOINLINE void refuse_size(size_t size) {
+    C10_THROW_ERROR(OutOfMemoryError,
+                    c10::str("out of memory: a tensor of ", size, " bytes doesn't fit"));
+}
+
 struct Allocator final : c10::Allocator {
     c10::DataPtr allocate(size_t size) override {
         void *data = size ? take(size) : nullptr;
-        TORCH_CHECK_WITH(OutOfMemoryError, data || !size, "out of memory: a tensor of ", size,
-                         " bytes doesn't fit");
+        if (!data && size)
+            refuse_size(size);
         return {data, data, give_back, c10::Device(c10::kCPU)};
     }
     c10::DeleterFnPtr raw_deleter() const override { return give_back; }

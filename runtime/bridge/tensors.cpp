@@ -42,12 +42,9 @@ bool is_plain(const c10::TensorImpl &impl) {
 
 bridge_traits tensor_traits(const void *tensor) {
     const auto &impl = impl_of(tensor);
-    const bool has_metadata = impl.autograd_meta();
-    const auto dtype = c10::typeMetaToScalarType(impl.dtype());
-    return {impl.numel(),
-            uint32_t((has_metadata ? TRAIT_AUTOGRAD : 0) | (is_plain(impl) ? 0 : TRAIT_SPECIAL) |
-                     (c10::isComplexType(dtype) ? TRAIT_COMPLEX : 0)),
-            int32_t(dtype)};
+    const int bits =
+        (impl.autograd_meta() ? TRAIT_AUTOGRAD : 0) | (is_plain(impl) ? 0 : TRAIT_SPECIAL);
+    return {impl.numel(), uint32_t(bits), int32_t(c10::typeMetaToScalarType(impl.dtype()))};
 }
 
 bool tensor_is_traced(void *const *place, bool grad) try {

@@ -29,15 +29,14 @@ static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_ope
 }
 
 /* With no autograd metadata on any input, all that an op's own autograd kernel does is exclude
- * these keys and call on. The kernel of _make_dual is the exception: it attaches the tangent.
- *
- * In a composite op, the same holds for each op inside it, whose views and writes must still be
- * tracked. But it would then come apart below the keys of special tensors, and of the conjugates
- * that it may take of complex ones, so these too prevent the skip. */
+ * these keys and call on. There are three exceptions. A composite op has no such kernel, and leaves
+ * that to each op inside it. An op that writes untracked, as batch norms do to their statistics,
+ * doesn't show which keys it excludes. And the kernel of _make_dual attaches the tangent. */
 static bridge_skip skip_of(const overload *which, const bridge_operator *dispatched) {
-    if (text_starts(which->schema.name, "aten::_make_dual"))
+    if (dispatched->composite || dispatched->tracked != which->aliases ||
+        text_starts(which->schema.name, "aten::_make_dual"))
         return SKIP_NOTHING;
-    return which->aliases || dispatched->composite ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
+    return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }
 
 static duration duration_of(const overload *which, const bridge_operator *dispatched) {
@@ -68,13 +67,10 @@ static bool prepare_locked(tffi_job *job, overload *which);
 static void choose_route(tffi_job *job, overload *which, prepared *state) {
     overload *twin = numbers_twin(which);
     state->twin = twin && prepare_locked(job, twin) && twin->prepared.plan ? twin : NULL;
-    state->habits =
-        (habits){.duration = duration_of(which, &state->dispatched),
-                 .skip = skip_of(which, &state->dispatched),
-                 .skip_unless = TRAIT_AUTOGRAD |
-                                (state->dispatched.composite ? TRAIT_SPECIAL | TRAIT_COMPLEX : 0),
-                 .aliases = which->aliases,
-                 .sizing = sizing_of(&which->schema)};
+    state->habits = (habits){.duration = duration_of(which, &state->dispatched),
+                             .skip = skip_of(which, &state->dispatched),
+                             .aliases = which->aliases,
+                             .sizing = sizing_of(&which->schema)};
     state->route = route_make(job, which, NULL);
 }
 

@@ -28,8 +28,7 @@ typedef enum duration { DURATION_SHORT, DURATION_BY_SIZE, DURATION_LONG } durati
 /* What the libffi path must know of an overload, besides how to call it. */
 typedef struct habits {
     duration duration;
-    bridge_skip skip;     /* what may be left out, */
-    uint32_t skip_unless; /* unless a tensor has one of these traits */
+    bridge_skip skip; /* what may be left out when no argument has autograd metadata */
     bool aliases;
     uint64_t sizing; /* a bit for each parameter whose numbers could be a result's sizes */
 } habits;

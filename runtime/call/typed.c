@@ -106,12 +106,12 @@ static void enter(void *data) {
 }
 
 static void invoke(const typed *call, invocation *room) {
-    const habits *known = &call->route->habits;
     const settings *host = job_settings(call->to.job);
     bool leaves = host->leave && may_take_long(call);
     void *lock = leaves ? host->leave() : NULL;
-    job_guard(call->to.job, call->to.traits & known->skip_unless ? SKIP_NOTHING : known->skip,
-              enter, room);
+    job_guard(call->to.job,
+              call->to.traits & TRAIT_AUTOGRAD ? SKIP_NOTHING : call->route->habits.skip, enter,
+              room);
     if (leaves)
         host->resume(lock);
 }

@@ -183,6 +183,8 @@ Test(calls, version_counters_and_views_survive_skipping_autograd) {
     tffi_value base = FLOATS(1, 2), row = CALL("reshape", base, tffi_int(1), tffi_int(2));
     CALL("mul_", row, CALL("requires_grad_", FLOATS(3, 4)));
     cr_assert(describe(base).requires_grad);
+    /* Inside this composite op, a copy writes to the result, and that is no new version of it. */
+    cr_assert_eq(CALL("_version", CALL("to", FLOATS(1), tffi_dtype(TFFI_INT64))).integer, 0);
     FAILS(TFFI_ERROR_RUNTIME, "forward AD level", "_make_dual", a, square(), tffi_int(0));
 }
 

@@ -7,7 +7,7 @@ import torch
 import torchffi
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
-from twins import Copier, difference, outcome
+from twins import Copier, difference, outcome, versions
 
 
 class Recorder(TorchDispatchMode):
@@ -64,6 +64,7 @@ def check(info, sample, report):
         except (RuntimeError, TypeError):
             report.skip("replayed: torch.ops refuses its own recorded call")
             continue
+        expected_versions = versions(torch, *expected)
         for path, boxed in (("libffi", False), ("boxed", True)):
             try:
                 with torchffi.boxed_calls(boxed):
@@ -71,4 +72,6 @@ def check(info, sample, report):
             except (torchffi.Error, TypeError) as error:
                 report.fail(f"{name} {path}", f"raised: {error}")
             else:
-                report.compare(path, name, difference(actual, expected))
+                found = versions(torchffi, *actual)
+                drift = found != expected_versions and f"versions {found}, not {expected_versions}"
+                report.compare(path, name, drift or difference(actual, expected))

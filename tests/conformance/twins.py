@@ -111,3 +111,21 @@ def difference(actual, expected):
     if type(actual) is not type(expected) or repr(actual) != repr(expected):
         return f"{actual!r:.150}, not {expected!r:.150}"
     return None
+
+
+def tensors_in(value):
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor | torchffi.Tensor) else []
+
+
+def versions(library, result, arguments):
+    """Each tensor's version once the arguments' have been raised, which shows views as well."""
+    given = tensors_in(arguments)
+    if library is torch:
+        for tensor in given:
+            torch.autograd.graph.increment_version(tensor)
+    else:
+        torchffi.call_op("autograd::_bump_versions", given)
+    # A factory has no history to protect. torch.arange gives version 0, and its torch.ops twin 1.
+    return [tensor._version for tensor in tensors_in(result) + given] if given else []
