@@ -102,8 +102,7 @@ static int64_t to_integer(tffi_job *job, tffi_value number, const dtype *type) {
     return number.integer;
 }
 
-/* The leaves go into the widest dtype of their family, and libtorch narrows that. The commonest
- * dtype is spared that second pass. */
+/* The leaves go into the widest dtype of their family, and the copy narrows that. */
 static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
     const dtype *type = dtypes_get(code);
     if (!type || type->family > DTYPE_COMPLEX)
@@ -111,10 +110,7 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
     bool is_complex = type->family == DTYPE_COMPLEX;
     bool is_integer = type->family == DTYPE_SIGNED || type->family == DTYPE_UNSIGNED;
     tffi_array array = {.size = sizeof array, .shape = all->shape, .rank = all->rank};
-    array.dtype = is_complex             ? TFFI_COMPLEX128
-                  : is_integer           ? TFFI_INT64
-                  : code == TFFI_FLOAT32 ? code
-                                         : TFFI_FLOAT64;
+    array.dtype = is_complex ? TFFI_COMPLEX128 : is_integer ? TFFI_INT64 : TFFI_FLOAT64;
     array.data = job->api->allocate(job, all->count, is_complex ? 16 : 8);
     int64_t *integers = array.data;
     double *reals = array.data;
@@ -131,8 +127,6 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
             TFFI_FAIL(job, TFFI_ERROR_TYPE, "a complex number needs a complex dtype");
         else if (is_integer)
             integers[i] = to_integer(job, number, type);
-        else if (code == TFFI_FLOAT32)
-            ((float *)array.data)[i] = (float)to_real(number);
         else
             reals[i] = to_real(number);
     }

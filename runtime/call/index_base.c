@@ -63,7 +63,7 @@ static tffi_value shift_in_memory(const shift *how, tffi_value tensor, tffi_arra
         from = tensors_describe(job, tensor);
     }
     bool in_place = is_private_result(how, tensor);
-    tffi_value shifted = in_place ? tensor : TFFI_CALL(job, "empty_like.default", tensor);
+    tffi_value shifted = in_place ? tensor : tensors_empty(job, &from, from.dtype);
     tffi_array to = in_place ? from : tensors_describe(job, shifted);
     if (job->status)
         return tffi_none();
@@ -134,7 +134,8 @@ static tffi_value shift_boxes(const shift *how, tffi_value boxes) {
     tffi_array array = tensors_describe(job, boxes);
     if (job->status || array.rank < 2 || array.shape[1] == 0)
         return boxes; /* the op will say what is wrong with them */
-    tffi_value copy = TFFI_CALL(job, "clone", boxes);
+    bool is_plain = array.data && array.device == DEVICE_CPU && !array.requires_grad;
+    tffi_value copy = is_plain ? tensors_copy_in(job, &array, -1) : TFFI_CALL(job, "clone", boxes);
     if (shift_boxes_in_memory(how, tensors_describe(job, copy)))
         return copy;
     tffi_value batch = TFFI_CALL(job, "select", copy, tffi_int(1), tffi_int(0));

@@ -1,15 +1,13 @@
 /* Tensors on host memory. A copy is a short-lived wrap and libtorch's own copy_, which handles
- * every order, dtype and device, unless it is of a few bytes as they lie. */
+ * every order, dtype and device, unless it is of a few elements: see elements.h. */
 #include "core/tensors.h"
 
 #include <inttypes.h>
 
 #include "codes.h"
+#include "core/elements.h"
 #include "core/notices.h"
 #include "dtypes.h"
-
-/* libtorch shares no copy of this many elements among its threads, so memcpy does as well. */
-enum { SERIAL_COPY = 32768 };
 
 static const dtype *plain_dtype(tffi_job *job, int32_t code) {
     const dtype *type = dtypes_get(code);
@@ -79,23 +77,13 @@ bool tensors_can_wrap(const tffi_array *array) {
     return is_aligned(array);
 }
 
-/* Whether copying between the two, which have one shape, is moving one short run of bytes. */
-static bool are_laid_out_alike(const tffi_array *tensor, const tffi_array *host) {
-    bool alike = tensor->contiguous && tensor->device == DEVICE_CPU && host->device == DEVICE_CPU &&
-                 tensor->dtype == host->dtype && tensor->element_count <= SERIAL_COPY;
-    for (int32_t i = 0; alike && host->strides && i < host->rank; i++)
-        alike = host->shape[i] == 1 || host->strides[i] == tensor->strides[i];
-    /* A host's bool may be any byte, and libtorch's copy makes it 0 or 1. */
-    return alike && tensor->dtype != TFFI_BOOLEAN;
-}
-
-static tffi_value empty_like(tffi_job *job, const tffi_array *like, int32_t type) {
+tffi_value tensors_empty(tffi_job *job, const tffi_array *like, int32_t type) {
     tffi_value *shape = job_allocate(job, like->rank, sizeof *shape);
     for (int32_t i = 0; shape && i < like->rank; i++)
         shape[i] = tffi_int(like->shape[i]);
-    return TFFI_CALL(job, "empty.memory_format", tffi_list(shape, like->rank),
-                     tffi_named("dtype", tffi_dtype(type)),
-                     tffi_named("device", tffi_tagged(TFFI_DEVICE, like->device)));
+    const tffi_value args[] = {tffi_list(shape, like->rank), tffi_named("dtype", tffi_dtype(type)),
+                               tffi_named("device", tffi_tagged(TFFI_DEVICE, like->device))};
+    return job->api->call(job, "empty", args, like->device == DEVICE_CPU ? 2 : 3);
 }
 
 /* ---- Wrapping ------------------------------------------------------------------------------ */
@@ -192,11 +180,9 @@ static tffi_value view_of(tffi_job *job, const tffi_array *array) {
 tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type) {
     if (!tensors_check(job, array) || (type != -1 && !plain_dtype(job, type)))
         return tffi_none();
-    tffi_value copy = empty_like(job, array, type == -1 ? array->dtype : type);
+    tffi_value copy = tensors_empty(job, array, type == -1 ? array->dtype : type);
     tffi_array target = tensors_describe(job, copy);
-    if (target.data && are_laid_out_alike(&target, array))
-        memcpy(target.data, array->data, (size_t)extent_of(&target));
-    else if (!job->status)
+    if (!job->status && !elements_copy(&target, array, target.element_count))
         TFFI_CALL(job, "copy_", copy, view_of(job, array));
     return copy;
 }
@@ -267,10 +253,8 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
             strides[i] = i == 0 ? 1 : strides[i - 1] * target.shape[i - 1];
         target.strides = strides;
     }
-    if (source.data && are_laid_out_alike(&source, &target)) {
-        memmove(buffer, source.data, (size_t)size);
+    if (elements_copy(&target, &source, source.element_count))
         return;
-    }
     if (!is_aligned(&target))
         align(job, &target);
     if (source.requires_grad)

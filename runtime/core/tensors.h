@@ -11,6 +11,9 @@ tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type)
 void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t order, void *buffer,
                       int64_t size);
 
+/* A row-major tensor of this shape and device, whose elements are unset. */
+tffi_value tensors_empty(tffi_job *job, const tffi_array *like, int32_t type);
+
 /* A tensor with no handle, or null. The deleter runs whether this works or not. */
 void *tensors_wrap_bare(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner);
 

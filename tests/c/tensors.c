@@ -54,6 +54,34 @@ Test(tensors, a_copy_out_has_the_order_asked_for) {
     ASSERT_ELEMENTS(CALL("requires_grad_", FLOATS(7)), 7);
 }
 
+/* The runtime copies a few elements itself, and leaves more to libtorch. */
+Test(tensors, small_and_large_copies_agree_on_order_alignment_and_casts) {
+    enum { MOST = 3 * 50 };
+    for (int64_t columns = 2; 3 * columns <= MOST; columns += 48) {
+        int64_t count = 3 * columns;
+        char unaligned[1 + MOST * sizeof(double)];
+        for (int64_t i = 0; i < count; i++)
+            memcpy(unaligned + 1 + 8 * i, &(double){(double)i + 0.1}, 8);
+        /* Column-major, with the columns in reverse. */
+        tffi_array array = {sizeof array,
+                            unaligned + 1 + 8 * (count - 3),
+                            (int64_t[]){3, columns},
+                            (int64_t[]){1, -3},
+                            2,
+                            TFFI_FLOAT64};
+        tffi_value result,
+            tensor = worked(tffi_tensor_copy_in(cx, &array, TFFI_FLOAT32, &result), &result);
+        double out[MOST];
+        worked(tffi_tensor_copy_out(cx, &tensor, TFFI_FLOAT64, TFFI_COLUMN_MAJOR, out, 8 * count,
+                                    &result),
+               &result);
+        for (int64_t i = 0; i < count; i++) {
+            int64_t origin = i % 3 + 3 * (columns - 1 - i / 3);
+            cr_assert_eq(out[i], (float)((double)origin + 0.1));
+        }
+    }
+}
+
 Test(tensors, wrapped_memory_is_shared_and_given_back_once) {
     int32_t data[] = {1, 2, 3, 4, 5, 6};
     tffi_array array = array_of(data, NULL);
