@@ -1,76 +1,12 @@
 /* The life of a call: match, shift indices, run on one of three paths, and hand the results over.
- */
+ * Each function here gives results that the caller owns. */
 #include "call/index_base.h"
+#include "call/kernel.h"
 #include "call/match.h"
 #include "call/prepare.h"
 #include "call/shapes.h"
 #include "call/typed.h"
 #include "core/values.h"
-
-/* A new handle, which weighs nothing, as a view's doesn't. */
-static tffi_value export_argument(tffi_job *job, const tffi_value *tensor) {
-    const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
-    if (!pinned)
-        return tffi_none();
-    bridge.tensor_retain(pinned->pointer);
-    return job_own_tensor(job, pinned->pointer, pinned->pointer);
-}
-
-static tffi_value export_result(tffi_job *job, const schema *signature, const tffi_value *matched,
-                                const tffi_value *answer) {
-    if (signature->results->source >= 0)
-        return values_borrowed(&matched[signature->results->source]);
-    bool is_self = answer->kind == TFFI_TENSOR && signature->parameter_count > 0 &&
-                   matched->kind == TFFI_TENSOR && matched->handle == answer->handle;
-    return is_self ? export_argument(job, answer) : job_export(job, answer);
-}
-
-/* The caller's own results: named as the schema names them, with a mutated argument as itself. */
-static tffi_value export_results(tffi_job *job, const schema *signature, const tffi_value *matched,
-                                 tffi_value answer) {
-    const schema_field *results = signature->results;
-    if (signature->result_count == 0 || job->status)
-        return tffi_none();
-    if (signature->result_count == 1)
-        return export_result(job, signature, matched, &answer);
-    if (answer.kind != TFFI_LIST || answer.count != signature->result_count)
-        return job_fail(job, TFFI_ERROR_PLUGIN, "the kernel of %s must return a list of %d results",
-                        signature->name, signature->result_count);
-    tffi_value tuple = job_export(job, &answer);
-    for (int32_t i = 0; i < tuple.count; i++) {
-        if (results[i].source >= 0) {
-            tffi_release(&tuple.items[i]);
-            tuple.items[i] = values_borrowed(&matched[results[i].source]);
-        }
-        tuple.items[i].name = results[i].name;
-    }
-    tuple.flags |= TFFI_TUPLE;
-    return tuple;
-}
-
-/* From here on, each function gives results that the caller owns. */
-
-/* A kernel of ours, of a plugin or of the bridge. The boxed path is one of the bridge's. */
-OUT_OF_LINE static tffi_value run_kernel(tffi_job *job, overload *which,
-                                         const tffi_value *matched) {
-    const tffi_op_def *def = which->def;
-    const settings *host = job_settings(job);
-    job->data = def ? def->data : (void *)which->prepared.dispatched.handle;
-    job->count = which->schema.parameter_count;
-    if (job->status)
-        return tffi_none();
-
-    void (*resume)(void *) = def && def->flags & TFFI_OP_QUICK ? NULL : host->resume;
-    void *lock = resume ? host->leave() : NULL;
-    if (resume)
-        tffi_context_set_lock(job_context(job), NULL, NULL);
-    tffi_value answer = def && !which->throws
-                            ? def->kernel(job, matched)
-                            : job_guard_kernel(job, def ? def->kernel : bridge.call_boxed, matched);
-    if (resume)
-        resume(lock);
-    return export_results(job, &which->schema, matched, answer);
-}
 
 static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched) {
     tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
@@ -80,7 +16,7 @@ static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched)
         which->prepared.refuse(job, &which->schema, matched);
     const route *way = job_settings(job)->boxed ? NULL : which->prepared.route;
     return way && typed_call(job, way, matched, NULL, &owned) ? owned
-                                                              : run_kernel(job, which, matched);
+                                                              : kernel_run(job, which, matched);
 }
 
 /* Null unless the context's index base changes something. */

@@ -26,6 +26,6 @@ typedef struct writer {
 /* Fills the words that libffi passes for an argument. They may point to the cell, to the value's
  * text, and to what the job holds. True if the caller must destroy the cell's object. */
 bool cells_write(writer *to, const cxx_type *type, const tffi_value *value, uint64_t *words,
-                 cell *room);
+                 cell *room) __attribute__((nonnull));
 
 #endif

@@ -114,6 +114,7 @@ static bool has_room(const tffi_op *op) {
     return count < MOST_FOR_AN_OP;
 }
 
+/* A route takes one argument at a time, so it can't serve what needs them all at once. */
 static bool can_have_route(const choice *made) {
     const overload *which = made->overload;
     return which->prepared.plan && !which->prepared.refuse && !which->resizes &&

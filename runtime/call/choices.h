@@ -16,7 +16,7 @@ enum { SOURCE_DEFAULT = -1, SOURCE_SIZES = -2 };
 typedef struct choice {
     uint64_t pattern;
     const struct choice *next;
-    const struct route *route; /* set if libffi can be called with no look at the whole call */
+    const struct route *route; /* null if the arguments must first be laid out */
     overload *overload;
     uint64_t to_convert;   /* a bit for each value that isn't of its type as it stands */
     uint64_t lone_ints;    /* those of them that are an int for a list of one */

@@ -11,8 +11,8 @@ static bool can_be_shared(const cxx_type *type, const tffi_value *value) {
 
 static void write_default(tffi_job *job, const cxx_type *type, const tffi_value *value,
                           uint64_t *words) {
-    cell *room = type->by_address ? registry_allocate(job, sizeof *room) : NULL;
-    if (!job->status)
+    cell *room = registry_allocate(job, sizeof *room);
+    if (room)
         cells_write(&(writer){.job = job}, type, value, words, room);
 }
 
@@ -36,7 +36,7 @@ static void add_parameter(tffi_job *job, route *way, int32_t i) {
     if (way->overload->prepared.habits.sizing >> i & 1)
         way->habits.sizing |= arguments_of(made, i, source);
     bool converts = made && (made->to_convert & ~made->lone_ints) >> i & 1;
-    *way->end++ = (step){*type, word, (uint8_t)i, converts ? -1 : source};
+    *way->end++ = (step){*type, word, (uint8_t)i, (int8_t)(converts ? -1 : source)};
 }
 
 const route *route_make(tffi_job *job, overload *which, const choice *made) {

@@ -15,13 +15,13 @@ typedef struct side {
     int64_t steps[TENSORS_MAX_RANK]; /* in bytes */
 } side;
 
-static void measure(const tffi_array *array, side *found) {
+static void measure(const tffi_array *array, const tffi_array *like, side *found) {
     found->dtype = array->dtype;
     found->size = dtypes_get(array->dtype)->size;
     found->is_row_major = true;
     int64_t dense = 1;
-    for (int32_t i = array->rank; i-- > 0; dense *= array->shape[i]) {
-        int64_t stride = array->strides && array->shape[i] > 1 ? array->strides[i] : dense;
+    for (int32_t i = like->rank; i-- > 0; dense *= like->shape[i]) {
+        int64_t stride = array->strides && like->shape[i] > 1 ? array->strides[i] : dense;
         found->is_row_major &= stride == dense;
         found->steps[i] = stride * found->size;
     }
@@ -60,8 +60,8 @@ bool elements_copy(const tffi_array *to, const tffi_array *from, int64_t count) 
         (is_cast && !(is_real(to->dtype) && is_real(from->dtype))))
         return false;
     side target, source;
-    measure(to, &target);
-    measure(from, &source);
+    measure(to, to, &target);
+    measure(from, to, &source);
     if (!is_cast && target.is_row_major && source.is_row_major)
         memmove(to->data, from->data, (size_t)(count * target.size));
     else if (count <= MOST_ONE_BY_ONE)
