@@ -16,7 +16,7 @@ namespace {
 }
 
 struct Allocator final : c10::Allocator {
-    c10::DataPtr allocate(size_t size) override {
+    HOT c10::DataPtr allocate(size_t size) override {
         void *data = size ? take(size) : nullptr;
         if (!data && size)
             refuse_size(size);

@@ -18,7 +18,9 @@ void tensor_retain(void *tensor) {
     Reference::reclaim_copy(static_cast<c10::TensorImpl *>(tensor)).release();
 }
 
-void tensor_release(void *tensor) { Reference::reclaim(static_cast<c10::TensorImpl *>(tensor)); }
+HOT void tensor_release(void *tensor) {
+    Reference::reclaim(static_cast<c10::TensorImpl *>(tensor));
+}
 
 bool tensor_prefetch(const void *tensor) {
     const auto &impl = impl_of(tensor);
@@ -40,7 +42,7 @@ bool is_plain(const c10::TensorImpl &impl) {
     return (impl.key_set() | plain) == plain;
 }
 
-bridge_traits tensor_traits(const void *tensor) {
+HOT bridge_traits tensor_traits(const void *tensor) {
     const auto &impl = impl_of(tensor);
     const int bits =
         (impl.autograd_meta() ? TRAIT_AUTOGRAD : 0) | (is_plain(impl) ? 0 : TRAIT_SPECIAL);
@@ -61,7 +63,7 @@ bool tensor_is_private(void *tensor) {
     return counted.use_count() == 2 && storage && storage.unique() && storage.resizable();
 }
 
-int64_t tensor_bytes(const void *tensor, const void *source) {
+HOT int64_t tensor_bytes(const void *tensor, const void *source) {
     const c10::Storage &storage = impl_of(tensor).unsafe_storage();
     if (!storage || impl_of(tensor).is_meta() ||
         (source && impl_of(source).unsafe_storage() &&

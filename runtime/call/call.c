@@ -74,10 +74,10 @@ static const tffi_op *find(tffi_job *job, const char *name) {
 }
 
 /* Flattened: all that the usual call runs is one function, and the rest is marked OUT_OF_LINE. */
-__attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const char *name,
-                                                       const tffi_value *args, int64_t count,
-                                                       tffi_value *result, const tffi_op *op,
-                                                       bool by_name) {
+HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const char *name,
+                                                           const tffi_value *args, int64_t count,
+                                                           tffi_value *result, const tffi_op *op,
+                                                           bool by_name) {
     frame room;
     tffi_job *job = job_open(&room, cx, result);
     if (by_name)
@@ -93,13 +93,13 @@ __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const c
     return job_finish(job, owned, result);
 }
 
-EXPORT int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args,
-                            int64_t count, tffi_value *result) {
+HOT EXPORT int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args,
+                                int64_t count, tffi_value *result) {
     return call(cx, name, args, count, result, NULL, true);
 }
 
-EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args,
-                            int64_t count, tffi_value *result) {
+HOT EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args,
+                                int64_t count, tffi_value *result) {
     return call(cx, NULL, args, count, result, op, false);
 }
 

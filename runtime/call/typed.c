@@ -94,7 +94,7 @@ static bool may_take_long(const typed *call) {
 }
 
 /* Runs inside the bridge's guard, as the op may throw. */
-static void enter(void *data) {
+HOT static void enter(void *data) {
     invocation *call = data;
     const plan *how = call->plan;
     void *in_registers = how->result_in_memory ? NULL : call->returned;

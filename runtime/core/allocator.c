@@ -49,13 +49,13 @@ OUT_OF_LINE static void note_activity(void) {
 
 static void forget_watcher(void) { state = UNWATCHED; }
 
-static void *allocate(size_t size) {
+HOT static void *allocate(size_t size) {
     /* Blocks whose size is a multiple of the alignment come aligned, on mimalloc's fast path. */
     size_t rounded = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
     return rounded < size ? NULL : mi.malloc_aligned(rounded, ALIGNMENT);
 }
 
-static void release(void *data) {
+HOT static void release(void *data) {
     mi.free(data);
     if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) != BUSY))
         note_activity();
