@@ -40,7 +40,8 @@ uint64_t choices_pattern(tffi_job *job, const tffi_value *args, int32_t count) {
     const uint32_t by_content = 1U << TFFI_OBJECT | 1U << TFFI_DICT;
     uint64_t pattern = 1;
     int32_t spare_bytes = CHOICES_MAX_ARGUMENTS - count;
-    for (const tffi_value *arg = args; arg < args + count; arg++) {
+    for (int32_t i = 0; i < count; i++) {
+        const tffi_value *arg = &args[i];
         pattern = pattern << 8 | RECEIVER * (arg->flags & TFFI_RECEIVER);
         if (UNLIKELY(arg->name))
             pattern |= NAMED;
