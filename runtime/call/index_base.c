@@ -244,9 +244,11 @@ static void explain_failure(tffi_job *job, const schema *signature, const roles 
 static void shift_field(const shift *how, const roles *shifts, tffi_value *record) {
     if (record->kind != TFFI_LIST || !detach_items(how->job, record))
         return;
-    for (tffi_value *item = record->items; item < record->items + record->count; item++)
+    for (int64_t i = 0; i < record->count; i++) {
+        tffi_value *item = &record->items[i];
         if (item->name && text_is(shifts->field, shifts->field_length, item->name))
             shift_value(how, item);
+    }
 }
 
 static void shift_result(const shift *how, const roles *shifts, tffi_value *owned) {
