@@ -1,18 +1,19 @@
 /* PyTorch's `self[items]` and `self[items] = value`.
  *
- * Ints, slices and None make a view, one at a time. Tensors, lists and bools are set aside, each
- * at its dimension of that view, for one call to `index` or `index_put_`.
+ * Ints, slices and None make a view. Tensors, lists and bools are set aside, each at its
+ * dimension of that view, for one call to `index` or `index_put_`.
  */
 #include <inttypes.h>
 #include <stdbool.h>
 
 #include "builtins/builtins.h"
+#include "builtins/views.h"
 #include "dtypes.h"
 
 typedef struct {
     tffi_array source;
     int64_t source_dim; /* where the next item applies, in the source */
-    tffi_value view;
+    view view;
     int64_t view_dim;    /* and in the view */
     int64_t spare_dims;  /* those that no item names, which an ellipsis stands for */
     tffi_value *indices; /* tensors, and None for a dimension taken whole; null until needed */
@@ -62,26 +63,30 @@ static void apply_int(tffi_job *job, selection *at, int64_t index) {
         TFFI_FAIL(job, TFFI_ERROR_INDEX,
                   "index %" PRId64 " is out of bounds for dimension %" PRId64 " with size %" PRId64,
                   index, at->source_dim, size);
-    at->view = TFFI_CALL(job, "select.int", at->view, tffi_int(at->view_dim), tffi_int(index));
+    if (job->status == TFFI_OK)
+        views_select(job, &at->view, at->view_dim, index);
     at->source_dim++;
 }
 
-static tffi_value take_slice(tffi_job *job, const selection *at, const tffi_value *parts) {
-    for (int i = 0; i < 3; i++)
-        if (parts[i].kind != TFFI_INT && parts[i].kind != TFFI_NONE)
-            return TFFI_FAIL(job, TFFI_ERROR_TYPE,
-                             "a slice's start, stop and step are ints or None");
-    int64_t step = parts[2].kind == TFFI_INT ? parts[2].integer : 1;
-    if (step <= 0)
-        return TFFI_FAIL(job, TFFI_ERROR_VALUE, "a slice's step must be greater than zero");
-    return TFFI_CALL(job, "slice.Tensor", at->view, tffi_int(at->view_dim),
-                     tffi_named(NULL, parts[0]), tffi_named(NULL, parts[1]), tffi_int(step));
+/* Whether the item is a step of the view. A slice that takes everything is none. */
+static bool is_step(const tffi_value *item) {
+    if (item->kind != TFFI_SLICE)
+        return item->kind == TFFI_INT || item->kind == TFFI_NONE;
+    const tffi_value *parts = item->items;
+    return parts[0].kind != TFFI_NONE || parts[1].kind != TFFI_NONE || parts[2].kind != TFFI_NONE;
 }
 
-/* A slice that takes everything costs no call. */
-static void apply_slice(tffi_job *job, selection *at, const tffi_value *parts) {
-    if (parts[0].kind != TFFI_NONE || parts[1].kind != TFFI_NONE || parts[2].kind != TFFI_NONE)
-        at->view = take_slice(job, at, parts);
+static void apply_slice(tffi_job *job, selection *at, const tffi_value *slice) {
+    const tffi_value *parts = slice->items;
+    for (int i = 0; i < 3; i++)
+        if (parts[i].kind != TFFI_INT && parts[i].kind != TFFI_NONE)
+            TFFI_FAIL(job, TFFI_ERROR_TYPE, "a slice's start, stop and step are ints or None");
+    int64_t step = parts[2].kind == TFFI_INT ? parts[2].integer : 1;
+    if (step <= 0)
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "a slice's step must be greater than zero");
+    else if (job->status == TFFI_OK && is_step(slice))
+        views_slice(job, &at->view, at->view_dim, tffi_named(NULL, parts[0]),
+                    tffi_named(NULL, parts[1]), step);
     at->source_dim++;
     at->view_dim++;
 }
@@ -99,8 +104,8 @@ static void set_aside(tffi_job *job, selection *at, tffi_value index, int64_t di
 
 /* A bool adds a dimension, of size 1 if it is true and 0 if not. */
 static void apply_bool(tffi_job *job, selection *at, bool truth) {
-    at->view = TFFI_CALL(job, "unsqueeze", at->view, tffi_int(at->view_dim));
-    tffi_value index = TFFI_CALL(job, "new_zeros", at->view, tffi_int(truth),
+    views_unsqueeze(job, &at->view, at->view_dim);
+    tffi_value index = TFFI_CALL(job, "new_zeros", at->view.tensor, tffi_int(truth),
                                  tffi_named("dtype", tffi_dtype(TFFI_INT64)));
     set_aside(job, at, index, 1);
 }
@@ -124,10 +129,10 @@ static void apply_item(tffi_job *job, selection *at, const tffi_value *item) {
         apply_int(job, at, item->integer);
         break;
     case TFFI_SLICE:
-        apply_slice(job, at, item->items);
+        apply_slice(job, at, item);
         break;
     case TFFI_NONE:
-        at->view = TFFI_CALL(job, "unsqueeze", at->view, tffi_int(at->view_dim++));
+        views_unsqueeze(job, &at->view, at->view_dim++);
         break;
     case TFFI_ELLIPSIS:
         at->source_dim += at->spare_dims;
@@ -157,15 +162,19 @@ static const tffi_value *without_lists(tffi_job *job, tffi_value items) {
 }
 
 static selection select_items(tffi_job *job, tffi_value self, tffi_value list) {
-    selection at = {.source = job->api->describe(job, self), .view = self};
+    selection at = {.source = job->api->describe(job, self)};
     const tffi_value *items = without_lists(job, list);
     at.capacity = at.source.rank + list.count;
     at.spare_dims = at.source.rank;
-    for (int64_t i = 0; i < list.count; i++)
+    int64_t steps = 0;
+    for (int64_t i = 0; i < list.count; i++) {
         at.spare_dims -= dims_named(job, &items[i]);
+        steps += is_step(&items[i]);
+    }
     if (at.spare_dims < 0)
         TFFI_FAIL(job, TFFI_ERROR_INDEX, "too many indices for a tensor of dimension %d",
                   at.source.rank);
+    at.view = views_start(job, self, &at.source, steps, at.capacity);
     for (int64_t i = 0; i < list.count && job->status == TFFI_OK; i++)
         apply_item(job, &at, &items[i]);
     return at;
@@ -173,9 +182,10 @@ static selection select_items(tffi_job *job, tffi_value self, tffi_value list) {
 
 static tffi_value get_items(tffi_job *job, const tffi_value *args) {
     selection at = select_items(job, args[0], args[1]);
+    tffi_value place = views_finish(job, &at.view);
     if (at.indices)
-        return TFFI_CALL(job, "index.Tensor", at.view, tffi_list(at.indices, at.index_count));
-    return at.view.handle == args[0].handle ? TFFI_CALL(job, "alias", at.view) : at.view;
+        return TFFI_CALL(job, "index.Tensor", place, tffi_list(at.indices, at.index_count));
+    return place.handle == args[0].handle ? TFFI_CALL(job, "alias", place) : place;
 }
 
 /* A value may have more dimensions than its place, if the leading ones have size 1. */
@@ -188,10 +198,11 @@ static tffi_value without_leading_ones(tffi_job *job, tffi_value value, int32_t 
 
 static tffi_value set_items(tffi_job *job, const tffi_value *args) {
     selection at = select_items(job, args[0], args[1]);
+    tffi_value place = views_finish(job, &at.view);
     tffi_value value = args[2];
     bool is_number = value.kind >= TFFI_BOOL && value.kind <= TFFI_COMPLEX;
     if (is_number && !at.indices) {
-        TFFI_CALL(job, "fill_.Scalar", at.view, value);
+        TFFI_CALL(job, "fill_.Scalar", place, value);
         return args[0];
     }
     if (is_number)
@@ -201,11 +212,11 @@ static tffi_value set_items(tffi_job *job, const tffi_value *args) {
     else if (value.kind != TFFI_TENSOR)
         value = TFFI_CALL(job, "new_tensor", args[0], value);
     if (at.indices)
-        TFFI_CALL(job, "index_put_", at.view, tffi_list(at.indices, at.index_count),
+        TFFI_CALL(job, "index_put_", place, tffi_list(at.indices, at.index_count),
                   without_leading_ones(job, value, 0));
     else
-        TFFI_CALL(job, "copy_", at.view,
-                  without_leading_ones(job, value, job->api->describe(job, at.view).rank));
+        TFFI_CALL(job, "copy_", place,
+                  without_leading_ones(job, value, job->api->describe(job, place).rank));
     return args[0];
 }
 

@@ -25,21 +25,25 @@ static tffi_value element_size(tffi_job *job, const tffi_value *args) {
     return tffi_int(job->api->describe(job, args[0]).element_size);
 }
 
-/* Whether the tensor is already as a cast or a move would make it. A nested one can't tell. */
-static bool is_already(tffi_job *job, tffi_value self, tffi_value wanted,
-                       tffi_value memory_format) {
+typedef enum difference { DIFFERS_NOT, DIFFERS, DIFFERS_MAYBE } difference;
+
+/* How the tensor stands to what a cast or a move would make it. A nested one can't tell. */
+static difference compare(tffi_job *job, tffi_value self, tffi_value wanted,
+                          tffi_value memory_format) {
     tffi_array array = job->api->describe(job, self);
     if (job->status == TFFI_ERROR_NOT_IMPLEMENTED) {
         job->api->recover(job);
-        return false;
+        return DIFFERS_MAYBE;
     }
-    return memory_format.kind == TFFI_NONE &&
-           wanted.integer == (wanted.kind == TFFI_DTYPE ? array.dtype : array.device);
+    if (memory_format.kind != TFFI_NONE)
+        return DIFFERS_MAYBE;
+    int64_t present = wanted.kind == TFFI_DTYPE ? array.dtype : array.device;
+    return wanted.integer == present ? DIFFERS_NOT : DIFFERS;
 }
 
 static tffi_value move(tffi_job *job, tffi_value self, tffi_value device, tffi_value non_blocking,
                        tffi_value copy, tffi_value memory_format) {
-    if (!copy.integer && is_already(job, self, device, memory_format))
+    if (!copy.integer && compare(job, self, device, memory_format) == DIFFERS_NOT)
         return self;
     return TFFI_CALL(job, "to.dtype_layout", self, tffi_named("device", device),
                      tffi_named("non_blocking", non_blocking), tffi_named("copy", copy),
@@ -64,8 +68,11 @@ static tffi_value cuda(tffi_job *job, const tffi_value *args) {
 
 static tffi_value cast(tffi_job *job, const tffi_value *args) {
     tffi_value dtype = tffi_dtype(*(const int32_t *)job->data);
-    if (is_already(job, args[0], dtype, args[1]))
+    difference found = compare(job, args[0], dtype, args[1]);
+    if (found == DIFFERS_NOT)
         return args[0];
+    if (found == DIFFERS) /* all that `to` would do after finding the same */
+        return TFFI_CALL(job, "_to_copy", args[0], tffi_named("dtype", dtype));
     return TFFI_CALL(job, "to.dtype", args[0], dtype, tffi_named("memory_format", args[1]));
 }
 

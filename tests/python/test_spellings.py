@@ -87,6 +87,53 @@ def test_indexing_gives_pytorchs_result_or_refuses_as_it_does():
     assert agreed > 2000
 
 
+def geometry(view):
+    return tuple(view.shape), tuple(view.stride()), view.storage_offset()
+
+
+def random_step(rng):
+    start, stop = (rng.choice([None, rng.randint(-5, 5), 2**63 - 1]) for _ in range(2))
+    stride = rng.choice([None, None, 2, 3, 2**40])
+    return rng.choice([None, rng.randint(-2, 1), slice(start, stop, stride), slice(None)])
+
+
+SOURCES = {
+    "contiguous": lambda T: T.arange(48.0).view(2, 3, 2, 4),
+    "permuted": lambda T: T.arange(48.0).view(2, 3, 2, 4).permute(3, 0, 2, 1),
+    "offset": lambda T: T.arange(360.0).view(3, 4, 5, 6).narrow(2, 1, 3).narrow(0, 1, 2),
+    "expanded": lambda T: T.arange(6.0).view(3, 1, 2).expand(2, 3, 4, 2),
+}
+
+
+@pytest.mark.parametrize("make", SOURCES.values(), ids=SOURCES)
+def test_a_subscripts_view_has_pytorchs_sizes_strides_and_offset(make):
+    rng, mine, source = random.Random(3), make(torchffi), make(torch)
+    for _ in range(2000):
+        items = tuple(random_step(rng) for _ in range(rng.randint(2, 4)))
+        assert geometry(mine[items]) == geometry(source[items]), items
+
+
+def written_through_a_view(T):
+    base, weight = T.zeros(3, 4), T.ones(2, requires_grad=True)
+    view = base[1, 1:3]
+    view.add_(weight * 3)
+    (base * T.arange(12.0).view(3, 4)).sum().backward()
+    return base.tolist(), base._version, view._version, weight.grad.tolist()
+
+
+def test_a_subscripts_view_shares_its_bases_version_and_graph():
+    assert written_through_a_view(torchffi) == written_through_a_view(torch)
+
+
+def test_a_subscript_keeps_the_scale_of_each_channel():
+    def row(T):
+        scales, zeros = T.tensor([0.5, 0.25, 2.0]), T.tensor([0, 1, 2])
+        whole = T.quantize_per_channel(T.arange(12.0).view(3, 4), scales, zeros, 0, T.quint8)
+        return whole[1:, 1:].dequantize().tolist()
+
+    assert row(torchffi) == row(torch)
+
+
 def test_assignment_gives_pytorchs_result_or_refuses_as_it_does():
     agreed = 0
     for rng, source, items in random_subscripts(2, 6000):
