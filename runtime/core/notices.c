@@ -7,10 +7,13 @@
  * much if that is more. */
 #define LEAST_GROWTH (INT64_C(192) << 20)
 
+enum { SETTLING_COLLECTIONS = 16 };
+
 atomic_uint notices_raised;
 
 static _Atomic int64_t live_bytes, low_bytes;
-/* The lowest since the last full collection, or -1 while one is awaited. */
+/* What the last full collection left, or -1 while one is awaited. It follows a fall only slowly: a
+ * loop that frees all between its rounds would otherwise pay for a full collection in each. */
 static _Atomic int64_t settled_bytes;
 static ticket *_Atomic queue;
 
@@ -42,7 +45,10 @@ bool notices_collected(void) {
     int64_t live = live_bytes, low = atomic_exchange(&low_bytes, live), settled = settled_bytes;
     raise_if(false, TFFI_COLLECT);
     /* What survives young collections adds up, so it is measured from the last full one. */
-    settled = settled < 0 ? live : settled < low ? settled : low;
+    if (settled < 0)
+        settled = live;
+    else if (settled > low)
+        settled -= (settled - low) / SETTLING_COLLECTIONS;
     bool wants_full = live > settled + allowed_growth(settled) / 2;
     settled_bytes = wants_full ? -1 : settled;
     return wants_full;

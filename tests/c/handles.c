@@ -107,6 +107,25 @@ Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
     cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 0);
 }
 
+/* Whether a full collection is asked for while 256 MiB are in use. The host then frees them. */
+static bool a_round_wants_a_full_collection(void) {
+    tffi_value in_use = CALL("empty", tffi_int(64 << 20));
+    bool wants_full = call("torchffi::collected", NULL, 0).integer;
+    if (wants_full)
+        call("torchffi::collected", NULL, 0);
+    tffi_release(&in_use);
+    return wants_full;
+}
+
+Test(handles, a_level_that_a_full_collection_found_in_use_is_remembered_for_a_while) {
+    cr_assert(a_round_wants_a_full_collection());
+    for (int round = 0; round < 5; round++)
+        cr_assert_not(a_round_wants_a_full_collection());
+    for (int idle = 0; idle < 20; idle++)
+        call("torchffi::collected", NULL, 0);
+    cr_assert(a_round_wants_a_full_collection());
+}
+
 Test(handles, threads_start_the_runtime_call_and_release_each_others_handles) {
     cr_assert_eq(churn_on_threads(), 0);
 }
