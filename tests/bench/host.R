@@ -2,8 +2,9 @@
 # Prints each item of the row, a tab, and its nanoseconds per repetition, collection included.
 library(torchffi)
 
-# The best of several batches of about 20 ms, in a compiled loop as a user's function would be.
-report <- function(name, code, batches = 5, least = 1e5) {
+# The best of several batches, in a compiled loop as a user's function would be. R collects once in
+# some 20,000 small calls, so a batch lasts a tenth of a second or more to pay its share.
+report <- function(name, code, batches = 5) {
   loop <- eval(bquote(function(count) for (repetition in seq_len(count)) .(code)), globalenv())
   loop <- compiler::cmpfun(loop)
   seconds <- function(count) {
@@ -11,11 +12,10 @@ report <- function(name, code, batches = 5, least = 1e5) {
     loop(count)
     as.double(Sys.time() - start, units = "secs")
   }
-  # R collects once in some 20,000 small calls, so their batches must be longer to pay their share.
   count <- 1
-  while (seconds(count) < 0.02) count <- count * 4
-  if (count > 1000) count <- max(count, least)
-  best <- min(replicate(batches, seconds(count)))
+  while ((best <- min(replicate(batches, seconds(count)))) < 0.1) {
+    count <- count * ceiling(min(100, 0.15 / best))
+  }
   cat(sprintf("%s\t%.1f\n", name, 1e9 * best / count))
 }
 
@@ -113,11 +113,11 @@ switch(row,
       a <- torch$rand(sides[[size]], sides[[size]])
       mask <- a > 0.5
       i <- as_tensor(seq(1L, sides[[size]], 2L))
-      for (name in names(items)) report(paste0(name, "_", size), items[[name]], least = 1e4)
+      for (name in names(items)) report(paste0(name, "_", size), items[[name]])
     }
     leaf <- torch$rand(4, 4, requires_grad = TRUE)
     hook <- leaf$register_hook(function(gradient) gradient * 2)
-    report("hook", quote(leaf$sum()$backward()), least = 1e4)
+    report("hook", quote(leaf$sum()$backward()))
     parts <- replicate(10000, torch$rand(4), simplify = FALSE)
     whole <- torch$stack(parts)
     weights <- setNames(parts, paste0("layer", seq_along(parts)))
