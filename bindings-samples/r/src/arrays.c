@@ -42,7 +42,7 @@ SEXP array_requires_grad(SEXP tensor) {
 }
 
 SEXP array_copy_in(const tffi_array *array, int32_t dtype) {
-    call_collect_if_due();
+    collector_run_if_due(NULL, 0);
     tffi_value result;
     int32_t status = tffi_tensor_copy_in(context, array, dtype, &result);
     if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))

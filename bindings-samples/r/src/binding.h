@@ -137,11 +137,19 @@ SEXP call_package(const char *function, SEXP arguments);
 _Noreturn void call_fail(int32_t status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Goes before whatever may allocate a tensor. */
-void call_collect_if_due(void);
+/* Calls an op that a notice names. Notices on its own result wait for the next call. */
+SEXP call_answer_notice(const char *op);
 
 /* Collects garbage, and says so, if `result` asks for another try. It is then released. */
 bool call_should_retry(tffi_value *result);
+
+/* ---- collector.c: collections that the runtime asks for ---- */
+
+/* Takes note of a result that carries TFFI_COLLECT. */
+void collector_note(const tffi_value *result);
+
+/* Goes before whatever may allocate a tensor. */
+void collector_run_if_due(const tffi_value *operands, R_xlen_t count);
 
 /* ---- functions.c: ops as R's functions ---- */
 

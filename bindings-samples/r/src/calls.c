@@ -1,4 +1,4 @@
-/* Calls ops, and turns their failures and notices into R's conditions and collections. */
+/* Calls ops, and turns their failures and notices into R's conditions. */
 #include "binding.h"
 
 #include <stdarg.h>
@@ -30,8 +30,7 @@ void call_fail(int32_t status, const char *format, ...) {
     signal_failure(status, Rf_mkString(message));
 }
 
-/* Calls an op that a notice names. Notices on its own result wait for the next call. */
-static SEXP answer_notice(const char *op) {
+SEXP call_answer_notice(const char *op) {
     tffi_value result;
     int32_t status = tffi_call_op(context, op, NULL, 0, &result);
     SEXP value = result_take(&result, R_NilValue);
@@ -40,33 +39,18 @@ static SEXP answer_notice(const char *op) {
     return value;
 }
 
-static bool collection_due;
-
-/* R collects its young values much faster than all, but whatever survives is no longer young. So a
- * collection waits for the next call, by when the last one's operands are usually garbage. */
-void call_collect_if_due(void) {
-    if (!collection_due)
-        return;
-    collection_due = false;
-    call_package("collect_young", R_NilValue);
-    if (Rf_asLogical(answer_notice("torchffi::collected"))) {
-        R_gc();
-        answer_notice("torchffi::collected");
-    }
-}
-
 SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments) {
     callback_resume(result);
     uint32_t notices = result->flags & TFFI_NOTICES;
     if (status == TFFI_OK && !notices)
         return result_take(result, arguments);
-    SEXP value = PROTECT(result_take(result, arguments));
     if (notices & TFFI_COLLECT)
-        collection_due = true;
+        collector_note(result);
+    SEXP value = PROTECT(result_take(result, arguments));
     if (notices & TFFI_DRAIN)
-        answer_notice("torchffi::drain");
+        call_answer_notice("torchffi::drain");
     if (notices & TFFI_WARNED)
-        call_package("warn", Rf_list1(answer_notice("torchffi::warnings")));
+        call_package("warn", Rf_list1(call_answer_notice("torchffi::warnings")));
     if (status != TFFI_OK)
         signal_failure(status, value);
     UNPROTECT(1);
@@ -101,7 +85,7 @@ static int32_t attempt(const op_call *call, tffi_value *result) {
 }
 
 SEXP call_run(const op_call *call, SEXP arguments) {
-    call_collect_if_due();
+    collector_run_if_due(call->values, call->count);
     tffi_value result;
     int32_t status = attempt(call, &result);
     if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))

@@ -101,6 +101,30 @@ test_that("dropped 100 MB results are collected without being asked", {
   expect_lt(rise, 1000)
 })
 
+test_that("a collection waits for the end of an expression, so its temporaries don't survive", {
+  survivors <- in_new_r({
+    x <- torch$ones(2^24)
+    survivors <- numeric()
+    trace("collect_young", where = asNamespace("torchffi"), print = FALSE, exit = function() {
+      survivors <<- c(survivors, torch$live_bytes() / 2^26 - 1)
+    })
+    for (i in 1:10) torch$relu(x * x + x)
+    survivors
+  })
+  expect_gte(length(survivors), 4)
+  expect_identical(unique(survivors), 0)
+})
+
+test_that("a collection doesn't wait for the end of an endless chain", {
+  rise <- in_new_r({
+    x <- torch$ones(2^23)
+    before <- megabytes("VmHWM")
+    for (i in 1:100) x <- x + 1
+    megabytes("VmHWM") - before
+  })
+  expect_lt(rise, 1000)
+})
+
 test_that("memory is flat over ten million calls and ten thousand failures", {
   rise <- in_new_r({
     x <- torch$ones(2, 2)
