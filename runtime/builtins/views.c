@@ -29,7 +29,7 @@ view views_start(tffi_job *job, tffi_value tensor, const tffi_array *array, int6
 
 tffi_value views_finish(tffi_job *job, view *made) {
     if (made->sizes) {
-        made->offset += TFFI_CALL(job, "storage_offset", made->tensor).integer;
+        made->offset += TFFI_CALL(job, "sym_storage_offset", made->tensor).integer;
         made->tensor =
             TFFI_CALL(job, "as_strided", made->tensor, tffi_list(made->sizes, made->rank),
                       tffi_list(made->strides, made->rank), tffi_int(made->offset));
