@@ -73,15 +73,14 @@ static const tffi_op *find(tffi_job *job, const char *name) {
     return job_given(job, name, "name") && runtime_ready(job) ? registry_find(job, name) : NULL;
 }
 
-/* Flattened: all that the usual call runs is one function, and the rest is marked OUT_OF_LINE. */
-HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const char *name,
+/* Flattened: all that the usual call runs is one function, and the rest is marked OUT_OF_LINE.
+ * `target` is an op or its name. Six parameters fit in registers, so the two entries jump here. */
+HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const void *target,
                                                            const tffi_value *args, int64_t count,
-                                                           tffi_value *result, const tffi_op *op,
-                                                           bool by_name) {
+                                                           tffi_value *result, bool by_name) {
     frame room;
     tffi_job *job = job_open(&room, cx, result);
-    if (by_name)
-        op = find(job, name);
+    const tffi_op *op = by_name ? find(job, target) : target;
     tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
     choice fresh;
     const choice *made = job_given(job, op, "op") ? match(job, op, &args, count, &fresh) : NULL;
@@ -95,12 +94,12 @@ HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, con
 
 HOT EXPORT int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args,
                                 int64_t count, tffi_value *result) {
-    return call(cx, name, args, count, result, NULL, true);
+    return call(cx, name, args, count, result, true);
 }
 
 HOT EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args,
                                 int64_t count, tffi_value *result) {
-    return call(cx, NULL, args, count, result, op, false);
+    return call(cx, op, args, count, result, false);
 }
 
 EXPORT int32_t tffi_op_find(const char *name, const tffi_op **op, tffi_value *result) {
