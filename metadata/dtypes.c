@@ -27,10 +27,10 @@ static const dtype dtypes[DTYPE_COUNT] = {
     [20] = {"bits4x2", NULL, 1, DTYPE_OPAQUE},
     [21] = {"bits8", NULL, 1, DTYPE_OPAQUE},
     [22] = {"bits16", NULL, 2, DTYPE_OPAQUE},
-    [23] = {"float8_e5m2", NULL, 1, DTYPE_FLOATING},
-    [24] = {"float8_e4m3fn", NULL, 1, DTYPE_FLOATING},
-    [25] = {"float8_e5m2fnuz", NULL, 1, DTYPE_FLOATING},
-    [26] = {"float8_e4m3fnuz", NULL, 1, DTYPE_FLOATING},
+    [DTYPE_E5M2] = {"float8_e5m2", NULL, 1, DTYPE_FLOATING},
+    [DTYPE_E4M3FN] = {"float8_e4m3fn", NULL, 1, DTYPE_FLOATING},
+    [DTYPE_E5M2FNUZ] = {"float8_e5m2fnuz", NULL, 1, DTYPE_FLOATING},
+    [DTYPE_E4M3FNUZ] = {"float8_e4m3fnuz", NULL, 1, DTYPE_FLOATING},
     [27] = {"uint16", NULL, 2, DTYPE_UNSIGNED},
     [28] = {"uint32", NULL, 4, DTYPE_UNSIGNED},
     [29] = {"uint64", NULL, 8, DTYPE_UNSIGNED},
@@ -48,7 +48,7 @@ static const dtype dtypes[DTYPE_COUNT] = {
     [41] = {"int5", NULL, 1, DTYPE_OPAQUE},
     [42] = {"int6", NULL, 1, DTYPE_OPAQUE},
     [43] = {"int7", NULL, 1, DTYPE_OPAQUE},
-    [44] = {"float8_e8m0fnu", NULL, 1, DTYPE_FLOATING},
+    [DTYPE_E8M0FNU] = {"float8_e8m0fnu", NULL, 1, DTYPE_FLOATING},
     [45] = {"float4_e2m1fn_x2", NULL, 1, DTYPE_FLOATING},
 };
 

@@ -24,6 +24,9 @@ typedef struct dtype {
 
 enum { DTYPE_COUNT = 46 };
 
+/* The codes that the runtime names, besides those in torchffi.h. */
+enum { DTYPE_E5M2 = 23, DTYPE_E4M3FN, DTYPE_E5M2FNUZ, DTYPE_E4M3FNUZ, DTYPE_E8M0FNU = 44 };
+
 /* Null for a code that isn't one. */
 const dtype *dtypes_get(int64_t code);
 

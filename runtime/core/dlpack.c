@@ -8,42 +8,38 @@
 #include "dtypes.h"
 
 static const struct {
-    const char *name;
-    uint8_t code;
+    uint8_t dtype, code;
 } types[] = {
-    {"bool", kDLBool},
-    {"uint8", kDLUInt},
-    {"uint16", kDLUInt},
-    {"uint32", kDLUInt},
-    {"uint64", kDLUInt},
-    {"int8", kDLInt},
-    {"int16", kDLInt},
-    {"int32", kDLInt},
-    {"int64", kDLInt},
-    {"float16", kDLFloat},
-    {"float32", kDLFloat},
-    {"float64", kDLFloat},
-    {"bfloat16", kDLBfloat},
-    {"complex32", kDLComplex},
-    {"complex64", kDLComplex},
-    {"complex128", kDLComplex},
-    {"float8_e5m2", kDLFloat8_e5m2},
-    {"float8_e5m2fnuz", kDLFloat8_e5m2fnuz},
-    {"float8_e4m3fn", kDLFloat8_e4m3fn},
-    {"float8_e4m3fnuz", kDLFloat8_e4m3fnuz},
-    {"float8_e8m0fnu", kDLFloat8_e8m0fnu},
+    {TFFI_BOOLEAN, kDLBool},
+    {TFFI_UINT8, kDLUInt},
+    {TFFI_UINT16, kDLUInt},
+    {TFFI_UINT32, kDLUInt},
+    {TFFI_UINT64, kDLUInt},
+    {TFFI_INT8, kDLInt},
+    {TFFI_INT16, kDLInt},
+    {TFFI_INT32, kDLInt},
+    {TFFI_INT64, kDLInt},
+    {TFFI_FLOAT16, kDLFloat},
+    {TFFI_FLOAT32, kDLFloat},
+    {TFFI_FLOAT64, kDLFloat},
+    {TFFI_BFLOAT16, kDLBfloat},
+    {TFFI_COMPLEX32, kDLComplex},
+    {TFFI_COMPLEX64, kDLComplex},
+    {TFFI_COMPLEX128, kDLComplex},
+    {DTYPE_E5M2, kDLFloat8_e5m2},
+    {DTYPE_E5M2FNUZ, kDLFloat8_e5m2fnuz},
+    {DTYPE_E4M3FN, kDLFloat8_e4m3fn},
+    {DTYPE_E4M3FNUZ, kDLFloat8_e4m3fnuz},
+    {DTYPE_E8M0FNU, kDLFloat8_e8m0fnu},
 };
 enum { TYPE_COUNT = sizeof types / sizeof *types };
 
 /* ---- In ------------------------------------------------------------------------------------ */
 
 static int32_t dtype_from(tffi_job *job, DLDataType type) {
-    for (size_t i = 0; i < TYPE_COUNT && type.lanes == 1; i++) {
-        int32_t code =
-            types[i].code == type.code ? dtypes_find(types[i].name, strlen(types[i].name)) : -1;
-        if (code >= 0 && dtypes_get(code)->size * 8 == type.bits)
-            return code;
-    }
+    for (size_t i = 0; i < TYPE_COUNT && type.lanes == 1; i++)
+        if (types[i].code == type.code && dtypes_get(types[i].dtype)->size * 8 == type.bits)
+            return types[i].dtype;
     job_fail(job, TFFI_ERROR_TYPE, "no dtype matches DLPack's type %d with %d bits and %d lanes",
              type.code, type.bits, type.lanes);
     return -1;
@@ -127,7 +123,7 @@ static DLTensor tensor_from(tffi_job *job, const tffi_array *array) {
     const dtype *type = dtypes_get(array->dtype);
     int32_t device = codes_device_type(array->device);
     size_t i = 0;
-    while (i < TYPE_COUNT && strcmp(types[i].name, type->name) != 0)
+    while (i < TYPE_COUNT && types[i].dtype != array->dtype)
         i++;
     if (array->requires_grad)
         job_fail(job, TFFI_ERROR_VALUE, "can't share a tensor that requires a gradient: detach it");

@@ -1,7 +1,7 @@
 /* Turns the runtime's values into Python objects, and its statuses into exceptions. */
 #include "binding.h"
 
-enum { RECORD_BUCKETS = 61 };
+enum { RECORD_BUCKETS = 61, SYMBOL_PLACES = 67 };
 
 static PyObject *convert(tffi_value *value, const sources *from);
 
@@ -123,19 +123,21 @@ static PyObject *symbol_new(uint32_t kind, int64_t code) {
     return support_call("symbol", "(ILs)", kind, (long long)code, labelled.label);
 }
 
+/* The package holds the objects, so a device may take another's place here. */
 PyObject *results_symbol(uint32_t kind, int64_t code) {
-    static PyObject *symbols;
-    if (!symbols && !(symbols = PyDict_New()))
-        return NULL;
-    PyObject *key = PyLong_FromLongLong(code * 4 + (kind - TFFI_DTYPE));
-    PyObject *symbol = key ? PyDict_GetItem(symbols, key) : NULL;
-    if (key && !symbol) {
+    static struct recent {
+        int64_t code;
+        PyObject *symbol;
+    } recents[TFFI_MEMORY_FORMAT - TFFI_DTYPE + 1][SYMBOL_PLACES];
+    struct recent *place = &recents[kind - TFFI_DTYPE][(uint64_t)code % SYMBOL_PLACES];
+    if (!place->symbol || place->code != code) {
         PyObject *made = symbol_new(kind, code);
-        symbol = made ? PyDict_SetDefault(symbols, key, made) : NULL;
-        Py_XDECREF(made);
+        if (!made)
+            return NULL;
+        place->code = code;
+        Py_XSETREF(place->symbol, made);
     }
-    Py_XDECREF(key);
-    return Py_XNewRef(symbol);
+    return Py_NewRef(place->symbol);
 }
 
 /* Moves the handles out. The caller still releases the value. */

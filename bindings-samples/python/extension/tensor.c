@@ -5,6 +5,9 @@
 
 enum { SPARE_TENSORS = 128 };
 
+/* libtorch's codes. A device's type is the low byte of its code. */
+enum { CPU = 0, CUDA = 1, META = 14, SPARSE_COO = 1 };
+
 PyTypeObject *tensor_type;
 
 static handle_object *spares[SPARE_TENSORS];
@@ -70,6 +73,7 @@ READER(read_sizes, tensor_shape(array))
 READER(read_strides, tuple_of(array->strides, array->rank))
 READER(read_rank, PyLong_FromLong(array->rank))
 READER(read_count, PyLong_FromLongLong(array->element_count))
+READER(read_element_size, PyLong_FromLong(array->element_size))
 READER(read_contiguity, PyBool_FromLong(array->contiguous))
 READER(read_contiguous, array->contiguous ? Py_NewRef(self) : NULL)
 
@@ -77,9 +81,13 @@ tensor_reader tensor_reader_for(const char *method) {
     static const struct {
         const char *method;
         tensor_reader read;
-    } readers[] = {
-        {"size", read_sizes},  {"stride", read_strides},           {"dim", read_rank},
-        {"numel", read_count}, {"is_contiguous", read_contiguity}, {"contiguous", read_contiguous}};
+    } readers[] = {{"size", read_sizes},
+                   {"stride", read_strides},
+                   {"dim", read_rank},
+                   {"numel", read_count},
+                   {"is_contiguous", read_contiguity},
+                   {"contiguous", read_contiguous},
+                   {"element_size", read_element_size}};
     for (size_t i = 0; i < sizeof readers / sizeof *readers; i++)
         if (strcmp(method, readers[i].method) == 0)
             return readers[i].read;
@@ -98,6 +106,10 @@ GETTER(get_dtype, results_symbol(TFFI_DTYPE, array.dtype))
 GETTER(get_device, results_symbol(TFFI_DEVICE, array.device))
 GETTER(get_layout, results_symbol(TFFI_LAYOUT, array.layout))
 GETTER(get_itemsize, PyLong_FromLong(array.element_size))
+GETTER(get_is_cpu, PyBool_FromLong((uint8_t)array.device == CPU))
+GETTER(get_is_cuda, PyBool_FromLong((uint8_t)array.device == CUDA))
+GETTER(get_is_meta, PyBool_FromLong((uint8_t)array.device == META))
+GETTER(get_is_sparse, PyBool_FromLong(array.layout == SPARSE_COO))
 GETTER(get_requires_grad, PyBool_FromLong(array.requires_grad))
 
 static PyObject *tensor_address(PyObject *self, PyObject *Py_UNUSED(no_arguments)) {
@@ -167,6 +179,10 @@ static PyGetSetDef tensor_properties[] = {
     {"device", get_device, NULL, "Where the elements are.", NULL},
     {"layout", get_layout, NULL, "Strided, or a kind of sparse.", NULL},
     {"itemsize", get_itemsize, NULL, "The bytes in one element.", NULL},
+    {"is_cpu", get_is_cpu, NULL, "Whether it is in main memory.", NULL},
+    {"is_cuda", get_is_cuda, NULL, "Whether it is on a GPU.", NULL},
+    {"is_meta", get_is_meta, NULL, "Whether it has a shape and no elements.", NULL},
+    {"is_sparse", get_is_sparse, NULL, "Whether its layout is sparse_coo.", NULL},
     {"requires_grad", get_requires_grad, set_requires_grad, "Whether autograd tracks it.", NULL},
     {0},
 };

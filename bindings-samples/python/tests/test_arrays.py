@@ -12,6 +12,8 @@ import torchffi as T
 
 DTYPES = """bool uint8 int8 int16 int32 int64 uint16 uint32 uint64 float16 float32 float64
     complex64 complex128"""
+DTYPES_THAT_NUMPY_LACKS = """bfloat16 complex32 float8_e5m2 float8_e5m2fnuz float8_e4m3fn
+    float8_e4m3fnuz float8_e8m0fnu"""
 
 
 def random_array(rng, dtype):
@@ -35,6 +37,13 @@ def test_arrays_keep_their_indices_and_values(dtype):
             assert (made.dtype, made.shape) == (dtype, given.shape)
             assert repr(made.tolist()) == repr(given.tolist())
             assert made.numpy().tobytes() == given.astype(dtype).tobytes()
+
+
+@pytest.mark.parametrize("dtype", f"{DTYPES} {DTYPES_THAT_NUMPY_LACKS}".split())
+def test_dlpack_carries_each_dtype_to_and_from_pytorch(dtype):
+    theirs = torch.zeros(16, dtype=torch.uint8).view(getattr(torch, dtype))
+    ours = T.from_dlpack(theirs)
+    assert ours.dtype == dtype and torch.from_dlpack(ours).dtype == theirs.dtype
 
 
 def test_a_field_of_a_structured_array_comes_in():

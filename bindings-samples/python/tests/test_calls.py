@@ -132,7 +132,31 @@ def test_a_tensor_describes_itself():
     assert T.is_tensor(a) and (a.ndimension(), a.nelement()) == (2, 6)
 
 
-@pytest.mark.parametrize("name", ["size", "stride", "dim", "numel", "is_contiguous"])
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+@pytest.mark.parametrize("name", ["is_cpu", "is_cuda", "is_meta", "is_sparse"])
+def test_properties_that_say_where_the_elements_are_agree_with_pytorch(name):
+    def answers(a):
+        return [getattr(x, name) for x in (a, a.to("meta"), a.to_sparse(), a.to_sparse_csr())]
+
+    assert answers(T.ones(2, 2)) == answers(torch.ones(2, 2))
+
+
+class DeviceByIndex(torch.nn.Module):
+    def forward(self, index: int) -> torch.device:
+        return torch.device(f"cuda:{index}")
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit")
+def test_each_of_many_devices_comes_back_as_itself(tmp_path):
+    torch.jit.script(DeviceByIndex()).save(tmp_path / "device.pt")
+    model = T.jit.load(tmp_path / "device.pt")
+    for index in [*range(100)] * 2:
+        assert model(index) is T.device("cuda", index) and T.ones(1).device is T.device("cpu")
+
+
+@pytest.mark.parametrize(
+    "name", ["size", "stride", "dim", "numel", "is_contiguous", "element_size"]
+)
 def test_methods_that_describe_agree_with_pytorch(name):
     for theirs in (torch.ones(()), torch.ones(2, 0), torch.ones(2, 3), torch.ones(2, 3).t()):
         assert getattr(T.from_dlpack(theirs), name)() == getattr(theirs, name)()

@@ -29,10 +29,6 @@ _MEMBERS: dict[str, object] = {
     **{name: property(Op(op, True), doc=f"The op {op}.") for name, op in _PROPERTIES.items()},
     "grad": property(Op("autograd::get_grad", True), Op("autograd::set_grad", True), doc=""),
     "data": property(Op("data", True), Op("set_data", True), doc=""),
-    "is_cpu": property(lambda self: self.device.type == "cpu"),
-    "is_cuda": property(lambda self: self.device.type == "cuda"),
-    "is_meta": property(lambda self: self.device.type == "meta"),
-    "is_sparse": property(lambda self: self.layout == "sparse_coo"),
     "nbytes": property(lambda self: self.numel() * self.itemsize),
     "ndimension": Method("dim", True),
     "nelement": Method("numel", True),
@@ -68,7 +64,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     import numpy
 
-    return numpy.asarray(self.numpy(), dtype=dtype, copy=copy)
+    return numpy.asarray(numpy.from_dlpack(self), dtype=dtype, copy=copy)
 
 
 @_method
