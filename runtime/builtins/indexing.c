@@ -8,6 +8,7 @@
 
 #include "builtins/builtins.h"
 #include "builtins/views.h"
+#include "codes.h"
 #include "dtypes.h"
 
 typedef struct {
@@ -198,6 +199,8 @@ static tffi_value without_leading_ones(tffi_job *job, tffi_value value, int32_t 
 
 static tffi_value set_items(tffi_job *job, const tffi_value *args) {
     selection at = select_items(job, args[0], args[1]);
+    if (at.source.layout != LAYOUT_STRIDED) /* selecting from it copies, so a write would be lost */
+        return TFFI_FAIL(job, TFFI_ERROR_TYPE, "can't assign to a sparse tensor: use to_dense");
     tffi_value place = views_finish(job, &at.view);
     tffi_value value = args[2];
     bool is_number = value.kind >= TFFI_BOOL && value.kind <= TFFI_COMPLEX;

@@ -37,6 +37,11 @@ Test(indexing, assignment_writes_in_place_and_returns_its_argument) {
     ASSERT_ELEMENTS(a, 9, 7, 2, 6, 8.5, -1);
 }
 
+Test(indexing, assignment_to_a_sparse_tensor_is_refused) {
+    FAILS(TFFI_ERROR_TYPE, "sparse", "torchffi::index_put_", CALL("to_sparse", two_by_three()),
+          LIST(tffi_int(0), tffi_int(1)), tffi_int(9));
+}
+
 Test(indexing, a_bad_item_is_an_error_that_names_it) {
     tffi_value a = two_by_three();
     REFUSED(TFFI_ERROR_INDEX, "dimension 1 with size 3", a, tffi_int(0), tffi_int(3));

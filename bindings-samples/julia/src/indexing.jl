@@ -51,8 +51,13 @@ function strided_view(tensor::Tensor, indices::Vararg{Strided,N})::Union{Tensor,
 end
 strided_view(::Tensor, @nospecialize(indices...))::Nothing = nothing
 
+"Selecting from a sparse tensor copies, so a write to the selection would be lost."
+writable(tensor::Tensor)::Tensor =
+    describe(tensor).strides != C_NULL ? tensor :
+    throw(ArgumentError("a sparse tensor has no views, and can't be assigned to: use to_dense"))
+
 function Base.view(tensor::Tensor, @nospecialize(indices...))::Tensor
-    view = strided_view(tensor, map(on_host, indices)...)
+    view = strided_view(writable(tensor), map(on_host, indices)...)
     view === nothing || return view
     positions(tensor, host_indices(indices...))
     throw(ArgumentError("a tensor's view takes an integer, a colon or a rising range for each of " *
@@ -164,10 +169,10 @@ function target(tensor::Tensor, index::Tensor)::Selection
     return Selection(tensor, Any[stays ? index : on_host(index)])
 end
 
-Base.dotview(tensor::Tensor, indices...) = target(tensor, indices...)
+Base.dotview(tensor::Tensor, indices...) = target(writable(tensor), indices...)
 
 function Base.setindex!(tensor::Tensor, values, indices...)::Tensor
-    assign!(target(tensor, indices...), values, fitted)
+    assign!(target(writable(tensor), indices...), values, fitted)
     return tensor
 end
 

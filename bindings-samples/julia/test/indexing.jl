@@ -82,6 +82,14 @@ end
     @test_throws InexactError Tensor([1, 2]) .= Tensor([0.5, 1.0])
 end
 
+@testset "a sparse tensor is read, and refuses a write that it would lose" begin
+    sparse = torch.eye(2).to_sparse()
+    @test sparse[2, 2] == 1
+    @test_throws "sparse" sparse[1, 1] = 5
+    @test_throws "sparse" sparse[1, 1] .= 5
+    @test_throws "sparse" view(sparse, 1, 1)
+end
+
 @testset "gradients flow through indexing, one element too" begin
     x = Tensor([1.0 2.0; 3.0 4.0]; requires_grad=true)
     (x[2, 1] * x[end] + sum(x[[1, 1], 2]) + sum(x[x .< 2])).backward()
