@@ -117,6 +117,8 @@ static void use_tensors(void) {
     TRY("max", TRY("mul", TRY("stack", rows), tffi_float(2)), tffi_int(1));
     TRY("torchffi::format", TRY("torchffi::tensor", LIST(LIST(tffi_int(1)), LIST(tffi_int(2)))));
     TRY("torchffi::index", a, LIST(LIST(tffi_int(1), tffi_int(2)), tffi_none()));
+    tffi_value twice = TRY("torchffi::tensor", LIST(tffi_int(1), tffi_int(1)));
+    TRY("torchffi::assign_", a, LIST(twice, twice), TRY("ones", tffi_int(2)));
     TRY("torchffi::describe", tffi_string("neg"));
     TRY("torchffi::generator", tffi_int(1));
     tffi_context_set(cx, TFFI_INDEX_BASE, 1);

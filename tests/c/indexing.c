@@ -1,4 +1,4 @@
-/* torchffi::index and torchffi::index_put_. tests/python compares them with PyTorch at large. */
+/* torchffi::index, index_put_ and assign_. tests/python checks them at large. */
 #include "support.h"
 
 SUITE(indexing);
@@ -53,4 +53,33 @@ Test(indexing, a_bad_item_is_an_error_that_names_it) {
     REFUSED(TFFI_ERROR_TYPE, "slice", a, SLICE(tffi_float(0), tffi_none(), tffi_none()));
     REFUSED(TFFI_ERROR_STALE_HANDLE, "stale", a, tffi_tagged(TFFI_TENSOR, 12345));
     FAILS(TFFI_ERROR_TYPE, "numbers", "torchffi::index_put_", a, LIST(ALL), tffi_string("1"));
+}
+
+#define ASSIGN(...) CALL("torchffi::assign_", __VA_ARGS__)
+#define NOT_ASSIGNED(status, mention, ...) FAILS(status, mention, "torchffi::assign_", __VA_ARGS__)
+
+Test(indexing, positions_count_from_the_index_base) {
+    tffi_value a = two_by_three(), seven = FLOATS(7), rows = LIST(LONGS(2), LONGS(1, -1));
+    tffi_value first = LONGS(1);
+    tffi_context_set(cx, TFFI_INDEX_BASE, 1);
+    ASSIGN(a, rows, seven);
+    ASSIGN(a, first, seven);
+    ASSERT_ELEMENTS(a, 7, 1, 2, 7, 4, 7);
+}
+
+Test(indexing, positions_on_the_cpu_serve_another_device) {
+    tffi_value meta = tffi_string("meta"), a = CALL("to", two_by_three(), meta);
+    tffi_value values = CALL("to", FLOATS(7, 8), meta);
+    cr_assert_eq(ASSIGN(a, LIST(tffi_none(), LONGS(1, 0)), values).handle, a.handle);
+    cr_assert_eq(ASSIGN(a, LONGS(1, 0), values).handle, a.handle);
+}
+
+Test(indexing, bad_positions_are_refused_before_any_write) {
+    tffi_value a = two_by_three(), nine = FLOATS(9), none = tffi_none();
+    NOT_ASSIGNED(TFFI_ERROR_INDEX, "out of bounds for size 3", a, LIST(none, LONGS(0, 3)), nine);
+    NOT_ASSIGNED(TFFI_ERROR_INDEX, "out of bounds for size 6", a, LONGS(0, -7), nine);
+    NOT_ASSIGNED(TFFI_ERROR_INDEX, "for 2 dimensions", a, LIST(LONGS(0)), nine);
+    NOT_ASSIGNED(TFFI_ERROR_TYPE, "int64", a, FLOATS(0), nine);
+    NOT_ASSIGNED(TFFI_ERROR_RUNTIME, "size", a, LIST(none, LONGS(0, 0)), FLOATS(1, 2, 3));
+    ASSERT_ELEMENTS(a, 0, 1, 2, 3, 4, 5);
 }

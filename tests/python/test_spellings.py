@@ -1,5 +1,6 @@
 """Indexing, printing, torchffi::tensor and the everyday spellings, against PyTorch itself."""
 
+import itertools
 import math
 import random
 
@@ -154,6 +155,33 @@ def test_assignment_gives_pytorchs_result_or_refuses_as_it_does():
         assert_same(mine, source)
         agreed += 1
     assert agreed > 2000
+
+
+def random_positions(rng, size):
+    return [rng.randrange(-size, size) for _ in range(rng.randint(0, 4))]
+
+
+def test_assigning_by_positions_is_one_write_after_another():
+    rng = random.Random(0)
+    for _ in range(1000):
+        expected = torch.rand([rng.randint(1, 3) for _ in range(rng.randint(0, 4))])
+        mine = ours(expected)
+        if rng.random() < 0.2:
+            target, picks = expected.view(-1), [random_positions(rng, expected.numel())]
+            positions = torch.tensor(picks[0], dtype=torch.int64)
+        else:
+            target = expected
+            picks = [rng.choice([range(n), random_positions(rng, n)]) for n in expected.shape]
+            positions = [
+                None if isinstance(p, range) else torch.tensor(p, dtype=torch.int64) for p in picks
+            ]
+        counts = [len(p) for p in picks]
+        values = torch.rand([rng.choice([n, n, 1]) for n in counts][rng.randint(0, 1) :])
+        for place in itertools.product(*map(range, counts)):
+            cell = tuple(p[i] for p, i in zip(picks, place, strict=True))
+            target[cell] = values.expand(counts)[place]
+        assert call_op("torchffi::assign_", mine, ours(positions), ours(values)) is mine
+        assert_same(mine, expected)
 
 
 DATA = [
