@@ -9,50 +9,6 @@ static R_xlen_t cell_count(const subscript *all, int count) {
     return total;
 }
 
-/* The offsets, in R's order, of the cells that the subscripts select. */
-static SEXP cells_of(const subscript *all, int count) {
-    R_xlen_t total = cell_count(all, count);
-    SEXP offsets = PROTECT(Rf_allocVector(REALSXP, total));
-    double *cells = REAL(offsets), stride = 1;
-    if (total > 0)
-        cells[0] = 0;
-    /* Each dimension repeats the block that those before it made. Its first copy is that block. */
-    for (R_xlen_t i = 0, block = 1; total > 0 && i < count; i++) {
-        for (R_xlen_t copy = all[i].count; copy-- > 0;) {
-            double shift = stride * (double)subscript_offset(all + i, copy);
-            for (R_xlen_t cell = 0; cell < block; cell++)
-                cells[copy * block + cell] = cells[cell] + shift;
-        }
-        block *= all[i].count;
-        stride *= (double)all[i].extent;
-    }
-    UNPROTECT(1);
-    return offsets;
-}
-
-/* For each write, the offset of its cell and that of its new value. */
-typedef struct writes {
-    int64_t *cells, *sources, count;
-} writes;
-
-/* R lets the last of several writes to a cell win, where libtorch promises no order. */
-static writes last_writes(SEXP offsets, int64_t value_count) {
-    R_xlen_t total = XLENGTH(offsets), rising = 1;
-    const double *cells = REAL(offsets);
-    while (rising < total && cells[rising - 1] < cells[rising])
-        rising++;
-    int64_t *memory = (int64_t *)R_alloc(2 * (size_t)total + 1, sizeof *memory);
-    writes last = {memory, memory + total, 0};
-    /* Nothing allocates while this is in use. */
-    const int *is_overwritten = rising < total ? LOGICAL(Rf_duplicated(offsets, TRUE)) : NULL;
-    for (R_xlen_t i = 0; i < total; i++)
-        if (!is_overwritten || !is_overwritten[i]) {
-            last.cells[last.count] = (int64_t)cells[i];
-            last.sources[last.count++] = i % value_count;
-        }
-    return last;
-}
-
 /* A new value, and a tensor whose dtype can hold it. */
 typedef struct assignment {
     SEXP tensor;
@@ -67,78 +23,66 @@ static assignment assignment_open(SEXP tensor, SEXP given) {
     return (assignment){PROTECT(mode_cast(tensor, own, dtype)), value, dtype};
 }
 
-/* A vector is recycled to the shape, and a tensor keeps its own. */
+/* A tensor's elements in R's order, repeated until they fill the shape. */
+static SEXP recycled(SEXP tensor, int64_t count, const tffi_array *shape) {
+    tffi_value *sizes = (tffi_value *)R_alloc((size_t)shape->rank, sizeof *sizes);
+    for (int i = 0; i < shape->rank; i++)
+        sizes[i] = tffi_int(shape->shape[shape->rank - 1 - i]);
+    tffi_value flat = handle_get(PROTECT(indexing_flattened(tensor)));
+    SEXP rows = PROTECT(CALL("expand", flat, tffi_int(shape->element_count / count), tffi_int(-1)));
+    SEXP backwards = PROTECT(CALL("reshape", handle_get(rows), tffi_list(sizes, shape->rank)));
+    tensor = indexing_reversed(backwards);
+    UNPROTECT(3);
+    return tensor;
+}
+
+/* The new value as a tensor that broadcasts to the shape. */
 static SEXP value_in(const assignment *job, const tffi_array *shape) {
     SEXP value = operand_as_tensor(&job->value, job->dtype, shape, job->tensor);
-    return job->value.is_tensor ? array_on_device_of(job->tensor, value) : value;
+    if (!job->value.is_tensor)
+        return value;
+    const tffi_array *given = &job->value.array;
+    PROTECT(value = array_on_device_of(job->tensor, value));
+    if (given->rank > 0 && !array_same_shape(given, shape))
+        value = recycled(value, given->element_count, shape);
+    UNPROTECT(1);
+    return value;
 }
 
-/* The general way. `put` reads its tensors in PyTorch's order, so each is reversed. */
-static SEXP replace_cells(const assignment *job, const subscript *all, int count) {
-    const int64_t given = job->value.array.element_count;
-    SEXP offsets = PROTECT(cells_of(all, count));
-    writes last = last_writes(offsets, given);
-    tffi_array flat = {.shape = &given, .rank = 1, .element_count = given};
-    tffi_value values = handle_get(PROTECT(indexing_reversed(PROTECT(value_in(job, &flat)))));
-    if (last.count != XLENGTH(offsets) || last.count != given) {
-        SEXP sources = PROTECT(indexing_offsets(job->tensor, last.sources, last.count, 1));
-        SEXP taken = CALL("take", values, handle_get(sources));
-        UNPROTECT(2);
-        values = handle_get(PROTECT(taken));
+/* One subscript for each dimension. The runs make a view, which has no dimensions of one cell. */
+static void write_block(const assignment *job, SEXP result, const subscript *all, int count) {
+    int64_t *sizes = (int64_t *)R_alloc((size_t)count, sizeof *sizes);
+    tffi_value *positions = (tffi_value *)R_alloc((size_t)count, sizeof *positions);
+    tffi_array shape = {.shape = sizes, .element_count = cell_count(all, count)};
+    SEXP held = PROTECT(Rf_allocVector(VECSXP, count));
+    for (int i = 0; i < count; i++) {
+        if (all[i].count == 1)
+            continue;
+        if (!all[i].is_run)
+            SET_VECTOR_ELT(held, i, subscript_offsets(all + i, false));
+        positions[shape.rank] = handle_peek(VECTOR_ELT(held, i));
+        sizes[shape.rank++] = all[i].count;
     }
-    SEXP cells = PROTECT(indexing_offsets(job->tensor, last.cells, last.count, 1));
-    tffi_value target = handle_get(PROTECT(indexing_reversed(job->tensor)));
-    SEXP result = indexing_reversed(PROTECT(CALL("put", target, handle_get(cells), values)));
-    UNPROTECT(6);
-    return result;
-}
-
-/* The cells of one subscript for each dimension, without the dimensions of one position. */
-typedef struct block {
-    tffi_array array;        /* only the shape and the count */
-    const subscript *spread; /* the one that is not a run, if any */
-    int spread_dimension;
-} block;
-
-/* False if several subscripts are not runs, or one may repeat a position. */
-static bool read_block(const subscript *all, int count, block *cells) {
-    int64_t *shape = (int64_t *)R_alloc((size_t)count, sizeof *shape);
-    *cells = (block){.array = {.shape = shape, .element_count = cell_count(all, count)}};
-    for (const subscript *chosen = all; chosen < all + count; chosen++) {
-        if (!chosen->is_run) {
-            if (cells->spread || !chosen->is_rising)
-                return false;
-            cells->spread = chosen;
-            cells->spread_dimension = cells->array.rank;
-        }
-        if (chosen->count != 1)
-            shape[cells->array.rank++] = chosen->count;
-    }
-    return true;
-}
-
-/* A tensor of another shape would have to be reordered first. */
-static bool broadcasts(const operand *value, const block *cells) {
-    return !value->is_tensor || value->array.rank == 0 ||
-           array_same_shape(&value->array, &cells->array);
-}
-
-static SEXP replace_block(const assignment *job, const subscript *all, int count,
-                          const block *cells) {
-    SEXP result = PROTECT(CALL("clone", handle_get(job->tensor)));
     tffi_value view = handle_get(PROTECT(indexing_runs(result, all, count, true)));
-    tffi_value value = handle_get(PROTECT(value_in(job, &cells->array)));
-    if (cells->spread) {
-        int last = cells->spread_dimension;
-        tffi_value *indices = (tffi_value *)S_alloc(last + 1, sizeof *indices); /* all None */
-        indices[last] = handle_get(PROTECT(indexing_offsets_of(result, cells->spread, false)));
-        CALL("index_put_", view, tffi_list(indices, last + 1), value);
-        UNPROTECT(1);
-    } else {
-        CALL("copy_", view, value);
-    }
+    tffi_value value = handle_get(PROTECT(value_in(job, &shape)));
+    CALL("torchffi::assign_", view, tffi_list(positions, shape.rank), value);
     UNPROTECT(3);
-    return result;
+}
+
+/* A lone subscript counts down the columns. */
+static void write_cells(const assignment *job, SEXP result, const subscript *chosen) {
+    const int64_t count = chosen->count;
+    const tffi_array flat = {.shape = &count, .rank = 1, .element_count = count};
+    tffi_value value = handle_get(PROTECT(value_in(job, &flat)));
+    tffi_value offsets = handle_get(PROTECT(subscript_offsets(chosen, false)));
+    CALL("torchffi::assign_", handle_get(PROTECT(indexing_reversed(result))), offsets, value);
+    UNPROTECT(3);
+}
+
+static void write_whole(const assignment *job, SEXP result) {
+    const tffi_array shape = array_describe(result);
+    CALL("copy_", handle_get(result), handle_get(PROTECT(value_in(job, &shape))));
+    UNPROTECT(1);
 }
 
 static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
@@ -149,14 +93,17 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
     if (total > 0 && (given == 0 || total % given != 0))
         call_fail(TFFI_ERROR_VALUE,
                   "number of items to replace is not a multiple of replacement length");
-    block cells;
-    tffi_array whole = array_describe(tensor);
-    /* A block of a sparse tensor is no view, so a write to it would be lost. */
-    bool is_block = whole.strides && count == whole.rank && read_block(all, count, &cells) &&
-                    broadcasts(&job.value, &cells);
-    SEXP result =
-        is_block ? replace_block(&job, all, count, &cells) : replace_cells(&job, all, count);
-    UNPROTECT(2);
+    const tffi_array whole = array_describe(tensor);
+    if (!whole.strides) /* its runs are no views, so a write to them would be lost */
+        call_fail(TFFI_ERROR_TYPE, "can't assign to a sparse tensor: use x$to_dense()");
+    SEXP result = PROTECT(CALL("clone", handle_get(job.tensor)));
+    if (total > 0 && count == whole.rank)
+        write_block(&job, result, all, count);
+    else if (total > 0 && all->is_run && total == all->extent)
+        write_whole(&job, result);
+    else if (total > 0)
+        write_cells(&job, result, all);
+    UNPROTECT(3);
     return result;
 }
 

@@ -283,7 +283,6 @@ typedef struct subscript {
     int64_t extent;
     R_xlen_t count;
     bool is_run;    /* they count up in ones from the offset `first`, as any lone position does */
-    bool is_rising; /* each is above the one before, so that none repeats */
     bool is_single; /* the subscript as written had one element */
     int64_t first;
     SEXP positions; /* from 1, or null if the subscript is empty */
@@ -297,7 +296,8 @@ SEXP subscripts_mask(SEXP tensor, SEXP frame);
  * one entry on R's protection stack. */
 subscript *subscripts_open(SEXP tensor, SEXP frame, int *count);
 
-int64_t subscript_offset(const subscript *chosen, R_xlen_t i);
+/* Its index tensor, on the CPU. With `drop`, that of one position has no dimensions. */
+SEXP subscript_offsets(const subscript *chosen, bool drop);
 
 /* ---- indexing.c and assignment.c: `[` and `[<-` ---- */
 
@@ -307,12 +307,6 @@ SEXP indexing_reversed(SEXP tensor);
 
 /* The elements as one dimension, in R's order. */
 SEXP indexing_flattened(SEXP tensor);
-
-/* An index tensor of rank 0 or 1, on the device of `tensor`. */
-SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count, int rank);
-
-/* The index tensor of a subscript. With `drop`, that of one position has no dimensions. */
-SEXP indexing_offsets_of(SEXP tensor, const subscript *chosen, bool drop);
 
 /* Takes every run at once, as a view, and leaves the other dimensions whole. */
 SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop);

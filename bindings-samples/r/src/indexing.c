@@ -19,20 +19,8 @@ SEXP indexing_flattened(SEXP tensor) {
     return flat;
 }
 
-SEXP indexing_offsets(SEXP tensor, const int64_t *offsets, int64_t count, int rank) {
-    tffi_array array = {.size = sizeof array,
-                        .data = (void *)offsets,
-                        .shape = &count,
-                        .rank = rank,
-                        .dtype = TFFI_INT64};
-    return array_on_device_of(tensor, array_copy_in(&array, TFFI_INT64));
-}
-
-SEXP indexing_offsets_of(SEXP tensor, const subscript *chosen, bool drop) {
-    int64_t *offsets = (int64_t *)R_alloc((size_t)chosen->count, sizeof *offsets);
-    for (R_xlen_t i = 0; i < chosen->count; i++)
-        offsets[i] = subscript_offset(chosen, i);
-    return indexing_offsets(tensor, offsets, chosen->count, drop && chosen->count == 1 ? 0 : 1);
+static SEXP offsets_beside(SEXP tensor, const subscript *chosen, bool drop) {
+    return array_on_device_of(tensor, subscript_offsets(chosen, drop));
 }
 
 SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop) {
@@ -57,7 +45,7 @@ static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, boo
     PROTECT_WITH_INDEX(tensor = indexing_runs(tensor, all, rank, drop), &place);
     for (int i = 0, dimension = 0; i < rank; i++) {
         if (!all[i].is_run) {
-            tffi_value offsets = handle_get(PROTECT(indexing_offsets_of(tensor, all + i, false)));
+            tffi_value offsets = handle_get(PROTECT(offsets_beside(tensor, all + i, false)));
             tensor = CALL("index_select", handle_get(tensor), tffi_int(dimension), offsets);
             UNPROTECT(1);
             REPROTECT(tensor, place);
@@ -70,7 +58,7 @@ static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, boo
 
 /* A lone subscript counts down the columns. */
 static SEXP select_cells(SEXP tensor, const subscript *chosen, bool drop) {
-    tffi_value offsets = handle_get(PROTECT(indexing_offsets_of(tensor, chosen, drop)));
+    tffi_value offsets = handle_get(PROTECT(offsets_beside(tensor, chosen, drop)));
     SEXP cells = CALL("take", handle_get(PROTECT(indexing_reversed(tensor))), offsets);
     UNPROTECT(2);
     return cells;

@@ -9,8 +9,18 @@ static double number_at(SEXP numbers, R_xlen_t i) {
     return TYPEOF(numbers) == REALSXP ? REAL_ELT(numbers, i) : INTEGER_ELT(numbers, i);
 }
 
-int64_t subscript_offset(const subscript *chosen, R_xlen_t i) {
-    return chosen->is_run ? chosen->first + i : (int64_t)number_at(chosen->positions, i) - 1;
+SEXP subscript_offsets(const subscript *chosen, bool drop) {
+    const int64_t count = chosen->count;
+    int64_t *offsets = (int64_t *)R_alloc((size_t)count, sizeof *offsets);
+    for (R_xlen_t i = 0; i < count; i++)
+        offsets[i] =
+            chosen->is_run ? chosen->first + i : (int64_t)number_at(chosen->positions, i) - 1;
+    tffi_array array = {.size = sizeof array,
+                        .data = offsets,
+                        .shape = &count,
+                        .rank = !(drop && count == 1),
+                        .dtype = TFFI_INT64};
+    return array_copy_in(&array, TFFI_INT64);
 }
 
 /* Fills in a subscript whose extent is set. False unless `x` holds only positions within it. Only a
@@ -20,8 +30,7 @@ static bool read_positions(SEXP x, subscript *chosen) {
         return false;
     chosen->positions = x;
     chosen->count = XLENGTH(x);
-    chosen->is_run = chosen->is_rising = chosen->count > 0;
-    int64_t last = -1;
+    chosen->is_run = chosen->count > 0;
     for (R_xlen_t i = 0; i < chosen->count; i++) {
         double position = number_at(x, i);
         if (!(position >= 1 && position < (double)chosen->extent + 1))
@@ -30,8 +39,6 @@ static bool read_positions(SEXP x, subscript *chosen) {
         if (i == 0)
             chosen->first = offset;
         chosen->is_run &= offset == chosen->first + i;
-        chosen->is_rising &= offset > last;
-        last = offset;
     }
     return true;
 }
