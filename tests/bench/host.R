@@ -107,11 +107,14 @@ switch(row,
     sides <- c(small = 4L, large = 1000L)
     items <- alist(
       tolist = as.array(a), print = format(a), index = a[2:3, 3], mask = a[mask],
+      assign = target[order, ] <- a,
       index_select = torch$index_select(a, 1, i), max_dim = torch$max(a, 2)
     )
     for (size in names(sides)) {
       a <- torch$rand(sides[[size]], sides[[size]])
       mask <- a > 0.5
+      target <- a$clone()
+      order <- sample(sides[[size]])
       i <- as_tensor(seq(1L, sides[[size]], 2L))
       for (name in names(items)) report(paste0(name, "_", size), items[[name]])
     }

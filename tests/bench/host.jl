@@ -111,10 +111,12 @@ function features(::String)::Nothing
     for (size, side) in (("small", 4), ("large", 1000))
         a::Tensor = torch.rand(side, side)
         mask::Tensor, i::Tensor = a .> 0.5f0, torch.arange(1, side, 2)
+        target::Tensor, order = copy(a), sortperm(rand(side))
         for (name, work) in ("tolist" => () -> Array(a),
                              "print" => () -> repr("text/plain", a),
                              "index" => () -> a[2:3, 3],
                              "mask" => () -> a[mask],
+                             "assign" => () -> target[order, :] = a,
                              "index_select" => () -> a.index_select(1, i),
                              "max_dim" => () -> torch.max(a, 2))
             report(work, "$(name)_$size")

@@ -128,10 +128,12 @@ class Bench:
         for size, side in SIDES.items():
             a = T.rand(side, side)
             names = {"a": a, "mask": a > 0.5, "i": T.arange(1, side, 2)}
+            names |= {"target": a.clone(), "order": T.randperm(side)}
             self.time(f"tolist_{size}", "a.tolist()", names)
             self.time(f"print_{size}", "repr(a)", names)
             self.time(f"index_{size}", "a[1:3, 2]", names)
             self.time(f"mask_{size}", "a[mask]", names)
+            self.time(f"assign_{size}", "target[order] = a", names)
             with T.index_base(1) if self.library == "torchffi" else contextlib.nullcontext():
                 base = int(self.library == "torchffi")
                 self.time(f"index_select_{size}", f"a.index_select({base}, i)", names)

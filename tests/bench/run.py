@@ -152,6 +152,7 @@ FEATURES = {
         "print": "Print",
         "index": "Index by a range and a number",
         "mask": "Index by a mask",
+        "assign": "Assign to shuffled rows",
         "index_select": "`index_select` from 1",
         "max_dim": "`max(dim)` from 1",
     }.items()

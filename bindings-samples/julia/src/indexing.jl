@@ -1,7 +1,8 @@
-# `[`, assignment and views, by Julia's rules: ranges copy, vectors select along their own
-# dimension, and linear indices and masks run down the columns.
+# `[` and views, by Julia's rules: ranges copy, vectors select along their own dimension, and linear
+# indices and masks run down the columns.
 
 Base.firstindex(::Tensor, ::Integer=1)::Int = 1
+Base.first(tensor::Tensor) = tensor[begin]
 Base.lastindex(tensor::Tensor)::Int = length(tensor)
 Base.lastindex(tensor::Tensor, dim::Integer)::Int = size(tensor, dim)
 Base.eachindex(tensor::Tensor)::Base.OneTo{Int} = Base.OneTo(length(tensor))
@@ -119,136 +120,45 @@ end
 selects_along(index::Union{Strided,AbstractVector{<:Integer}}, size::Int) = is_within(index, size)
 selects_along(_, ::Int)::Bool = false
 
+"Whether each index selects within a dimension of its own."
+function is_orthogonal(tensor::Tensor, indices::Vector{Any})::Bool
+    sizes = shape(tensor)
+    return length(indices) == length(sizes) &&
+           all(dim -> selects_along(indices[dim], sizes[dim])::Bool, eachindex(sizes))
+end
+
+"""
+Splits orthogonal indices into a view, and what is left to pick along each of its dimensions:
+nothing, or the positions of a vector or a falling range, on the CPU.
+"""
+function view_and_picks(tensor::Tensor, indices::Vector{Any})::Tuple{Tensor,Vector{Any}}
+    strided = Any[is_strided(index) ? index : (:) for index in indices]
+    view = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
+    picks = Any[is_strided(index) ? nothing : copied(collect(Int, axes(tensor, dim)[index]))
+                for (dim, index) in enumerate(indices) if !(index isa Position)]
+    return view, picks
+end
+
+is_everything(indices::Vector{Any})::Bool = length(indices) == 1 && indices[1] isa Colon
+
 "What any indices select."
 function gathered(tensor::Tensor, indices::Vector{Any})
-    sizes = shape(tensor)
-    is_orthogonal = length(indices) == length(sizes) &&
-                    all(dim -> selects_along(indices[dim], sizes[dim])::Bool, eachindex(sizes))
+    is_everything(indices) &&
+        return torch.view(torch.clone(reversed(tensor); memory_format="contiguous_format"), -1)
     selected = one_based() do
-        is_orthogonal ? gathered_by_dimension(tensor, indices) :
+        is_orthogonal(tensor, indices) ? gathered_by_dimension(tensor, indices) :
         torch.take(reversed(tensor), beside(tensor, positions(tensor, indices)))
     end
     return is_number(selected) ? selected[] : selected
 end
 
-"A view, and then one op for each vector or falling range. The index base must be 1."
+"One op for each dimension that has picks. The index base must be 1."
 function gathered_by_dimension(tensor::Tensor, indices::Vector{Any})::Tensor
-    strided = Any[is_strided(index) ? index : (:) for index in indices]
-    selected = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
-    all(is_strided, indices) && return copy(selected)
-    dim = 0
-    for index in indices
-        dim += !(index isa Position)
-        is_strided(index) || (selected = picked(selected, dim, index))
+    selected, picks = view_and_picks(tensor, indices)
+    all(isnothing, picks) && return copy(selected)
+    for (dim, picked) in enumerate(picks)
+        picked === nothing && continue
+        selected = torch.index_select(selected, dim, on_device_of(tensor, picked))::Tensor
     end
     return selected
-end
-
-picked(tensor::Tensor, dim::Int, index::AbstractVector)::Tensor =
-    torch.index_select(tensor, dim, beside(tensor, collect(Int, axes(tensor, dim)[index])))
-
-# ---- Assignment
-
-"The left side of `tensor[indices...] .= values`, and its value, where no view can be."
-struct Selection
-    tensor::Tensor
-    indices::Vector{Any}  # on the host, unless the only one is a mask
-end
-
-Base.copy(selection::Selection) = selection.tensor[selection.indices...]
-Base.show(io::IO, selection::Selection) = show(io, copy(selection))
-
-"What to write to: a view if there is one."
-target(tensor::Tensor, indices::Vararg{Strided,N}) where {N} =
-    @something strided_view(tensor, indices...) Selection(tensor, Any[indices...])
-target(tensor::Tensor, @nospecialize(indices...))::Selection =
-    Selection(tensor, host_indices(indices...))
-
-function target(tensor::Tensor, index::Tensor)::Selection
-    stays = is_mask(index, tensor) && isdisjoint(extent(index), extent(tensor))
-    return Selection(tensor, Any[stays ? index : on_host(index)])
-end
-
-Base.dotview(tensor::Tensor, indices...) = target(writable(tensor), indices...)
-
-function Base.setindex!(tensor::Tensor, values, indices...)::Tensor
-    assign!(target(writable(tensor), indices...), values, fitted)
-    return tensor
-end
-
-"Writes `values`, once `fit(values, shape)` has given them the selection's shape."
-function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Function)::Nothing
-    if values isa Number && fit === repeated && get(indices, 1, nothing) isa Tensor
-        torch.masked_fill_(tensor, indices[1], eltype(tensor)(values))
-        return nothing
-    end
-    indices = host_indices(indices...)
-    view = strided_view(tensor, indices...)
-    view === nothing || return assign!(view, values, fit)
-    targets = positions(tensor, indices)
-    source = vec(fit(as_source(tensor, values), collect(Int, size(targets))))
-    winners = last_occurrences(vec(targets))
-    one_based() do
-        torch.put_(reversed(tensor), beside(tensor, targets[winners]),
-                   torch.index_select(source, 1, beside(tensor, winners)))
-    end
-    return nothing
-end
-
-"libtorch may write repeated positions in any order, and in Julia the last one wins."
-last_occurrences(targets::Vector{Int})::Vector{Int} =
-    issorted(targets; lt=<=) ? eachindex(targets) :
-    collect(values(Dict(target => i for (i, target) in enumerate(targets))))
-
-function assign!(tensor::Tensor, @nospecialize(values), fit::Function)::Nothing
-    if values isa Number && (fit === repeated || length(tensor) == 1)
-        torch.fill_(tensor, eltype(tensor)(values))
-    elseif values isa Tensor && is_ready(values, tensor)
-        torch.copy_(tensor, values)
-    else
-        torch.copy_(tensor, fit(as_source(tensor, values), shape(tensor)))
-    end
-    return nothing
-end
-
-"Whether the source has the tensor's dtype, device and shape already, and other memory."
-function is_ready(source::Tensor, tensor::Tensor)::Bool
-    a, b = describe(source), describe(tensor)
-    return a.dtype == b.dtype && a.device == b.device && same_shape(source, a, tensor, b) &&
-           isdisjoint(extent(source, a), extent(tensor, b))
-end
-
-"As `=` takes values: the shapes may differ in ones, or either may be flat."
-function fitted(source::Tensor, sizes::Vector{Int})::Tensor
-    given = shape(source)
-    agree = filter(!=(1), given) == filter(!=(1), sizes) ||
-            prod(given) == prod(sizes) && (length(given) == 1 || length(sizes) == 1)
-    agree || throw(DimensionMismatch("can't assign a $(summary(source)) to a selection of size " *
-                                     "$(Tuple(sizes)). To repeat values, use .="))
-    return reshaped(source, sizes)
-end
-
-"As `.=` takes values: they repeat along their dimensions of size one."
-function repeated(source::Tensor, sizes::Vector{Int})::Tensor
-    all(((dim, size),) -> size in (1, get(sizes, dim, 1)), enumerate(shape(source))) ||
-        throw(DimensionMismatch("can't broadcast a $(summary(source)) to size $(Tuple(sizes))"))
-    return torch.expand(with_rank(source, length(sizes)), sizes)
-end
-
-"`values` in the tensor's dtype and on its device, and in memory that writing to it won't change."
-function as_source(tensor::Tensor, @nospecialize(values))::Tensor
-    source = converted(beside(tensor, values isa Number ? eltype(tensor)(values) : values),
-                       eltype(tensor))
-    source = torch.type_as(source, tensor)::Tensor
-    return isdisjoint(extent(source), extent(tensor)) ? source : copy(source)
-end
-
-"The addresses from a tensor's first byte to its last."
-function extent(tensor::Tensor, layout::Description=describe(tensor))::UnitRange{Int}
-    (; data, shape, strides, rank, element_size) = layout
-    strides == C_NULL && return 1:0
-    data == C_NULL && return 0:typemax(Int)-1  # lazily conjugated, so it could be anywhere
-    last = GC.@preserve tensor sum(d -> (unsafe_load(shape, d) - 1) * unsafe_load(strides, d),
-                                   1:rank; init=0)
-    return Int(data):Int(data)+(last+1)*element_size-1
 end

@@ -100,8 +100,11 @@ reshaped(x::Tensor, sizes::Vector{Int})::Tensor =
     reversed(torch.reshape(reversed(x), reverse(sizes)))
 
 "Adds or drops trailing dimensions of size one."
-with_rank(x::Tensor, rank::Int)::Tensor =
-    ndims(x) == rank ? x : torch.reshape(x, [size(x, dim) for dim in 1:rank])
+function with_rank(x::Tensor, rank::Int)::Tensor
+    added = rank - ndims(x)
+    added == 1 && return torch.unsqueeze(x, -1)
+    return added == 0 ? x : torch.reshape(x, [size(x, dim) for dim in 1:rank])
+end
 
 "Reshapes in column-major order. It shares memory if the strides allow, and copies if not."
 Base.reshape(x::Tensor, sizes::Tuple{Vararg{Union{Integer,Colon}}})::Tensor =

@@ -57,18 +57,29 @@ function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
         @something look_up(PROMOTIONS, key) remember(PROMOTIONS, key, Promotion(f, operands))
     # In Julia, false times anything is zero, NaN and Inf too.
     mask == 0 || return promoted(ifelse, Any[operands[mask], operands[3-mask], ZEROS[result]])
+    tensors = aligned(operands, dtypes)
     for i in wide
-        all(abs.(float.(operands[i])) .< maxintfloat(Float64)) ||
+        is_exact(operands[i] isa Number ? operands[i] : tensors[i]) ||
             refuse_comparison(eltype(operands[i]))
     end
-    tensors = aligned(operands, dtypes)
-    try
-        return cast(kernel(f, tensors...)::Tensor, result)
+    computed = try
+        kernel(f, tensors...)::Tensor
     catch error
         error isa TorchError && Broadcast.combine_axes(tensors...)  # may throw a DimensionMismatch
         rethrow()
     end
+    foreach(discard_unless, tensors, operands)
+    answer = cast(computed, result)
+    discard_unless(computed, answer)
+    return answer
 end
+
+"Whether integers are small enough that Float64 holds each exactly. A tensor has them as floats."
+is_exact(number::Number)::Bool = abs(float(number)) < maxintfloat(Float64)
+is_exact(floats::Tensor)::Bool = isempty(floats) || is_exact(torch.linalg_vector_norm(floats, Inf)[])
+
+"Frees a step's tensor while its memory is still in the cache, unless the step changed nothing."
+discard_unless(made::Tensor, @nospecialize(same))::Nothing = made === same ? nothing : finalize(made)
 
 "Operands as tensors of these types, on one device, and of one rank unless they have no dimensions."
 function aligned(operands::Vector{Any}, dtypes::Vector{Int32})::Vector{Tensor}
@@ -95,10 +106,14 @@ beside(neighbour::Tensor, number::Number, dtype::Int32=dtype_code(typeof(number)
 beside(neighbour::Tensor, @nospecialize(array::AbstractArray))::Tensor =
     torch.to(Tensor(array)::Tensor; device=device(neighbour), copy=true)
 
-function beside(neighbour::Tensor, vector::Vector{<:Number})::Tensor
-    copied = with_layout(copy_in, vector)
-    return describe(neighbour).device == CPU ? copied : torch.to(copied; device=device(neighbour))
-end
+beside(neighbour::Tensor, vector::Vector{<:Number})::Tensor =
+    on_device_of(neighbour, copied(vector))
+
+copied(vector::Vector{<:Number})::Tensor = with_layout(copy_in, vector)
+
+on_device_of(neighbour::Tensor, tensor::Tensor)::Tensor =
+    describe(tensor).device == describe(neighbour).device ? tensor :
+    torch.to(tensor; device=device(neighbour))
 
 "The tensor with Julia's `convert` applied to each element, so a lost value is an error."
 function converted(tensor::Tensor, T::Type)::Tensor

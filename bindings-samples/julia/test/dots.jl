@@ -94,6 +94,9 @@ end
     @test (zeros(2, 3) .= tensor .+ 1) == matrix .+ 1
     @test (Tensor([16_777_217]) .== 16_777_216f0) == [false]
     @test (Tensor([0.1f0]) .== 0.1) == [false]
+    @test isempty(Tensor(Int[]) .> 0.5)
+    @test_throws "exactly" Tensor([1, -2^53 - 1]) .< 0.5
+    @test_throws "exactly" Tensor([0.5]) .< 2^53 + 1
     @test (Tensor([1]; dtype="bfloat16") .* 2.5).dtype == "bfloat16"
     @test Float32.(Tensor([1]; dtype="bfloat16")).dtype == "float32"
     @test_throws InexactError UInt8.(Tensor(Int8[-1]))

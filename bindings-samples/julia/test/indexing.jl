@@ -47,6 +47,23 @@ as_tensor(index) = index isa Array ? Tensor(index) : index
     end
 end
 
+@testset "dots repeat values into vectors' places, which may be apart and may repeat" begin
+    places = Any[([2, 1, 2], :, [4, 1]), (2, [3, 3], 4:-2:1), ([true, false], 1:2, [2, 2]), (:,)]
+    for indices in places, source in Any[7, Tensor(7), [8, 9], fill(5, 1, 2)]
+        array = reshape(collect(1:24), 2, 3, 4)
+        tensor = Tensor(array).clone().contiguous()
+        expected = outcome(() -> array[indices...] .= source isa Tensor ? source[] : source)
+        actual = outcome(() -> tensor[indices...] .= source)
+        @test (actual isa DimensionMismatch) == (expected isa DimensionMismatch)
+        @test Array(tensor) == array
+    end
+    rows = Tensor([1 2; 3 4; 5 6])
+    rows[[3, 1, 2], :] = rows
+    @test rows == [3 4; 5 6; 1 2] && first(rows) === 3
+    index_base(() -> rows[[1, 3], 2] .= 0, 0)
+    @test rows == [3 0; 5 6; 1 0]
+end
+
 @testset "one element is read from any kind of tensor" begin
     for T in values(TorchFFI.ELEMENT_TYPES)
         @test Tensor(T[0 0; 1 0])[2, 1] === Tensor(T[1])[] === one(T)
@@ -95,4 +112,9 @@ end
     (x[2, 1] * x[end] + sum(x[[1, 1], 2]) + sum(x[x .< 2])).backward()
     @test x.grad == [1 2; 4 3]
     @test no_grad(() -> x[2, 1]) === 3.0
+    x.grad = nothing
+    y = Tensor(zeros(3, 2))
+    y[[3, 3], :] = x
+    sum(y).backward()
+    @test x.grad == [0 0; 1 1]
 end

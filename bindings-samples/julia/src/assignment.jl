@@ -1,0 +1,123 @@
+# `=` and `.=` into a tensor, by Julia's rules: of several writes to one element, the last wins.
+
+"The left side of `tensor[indices...] .= values`, and its value, where no view can be."
+struct Selection
+    tensor::Tensor
+    indices::Vector{Any}  # on the host, unless the only one is a mask
+end
+
+Base.copy(selection::Selection) = selection.tensor[selection.indices...]
+Base.show(io::IO, selection::Selection) = show(io, copy(selection))
+
+"What to write to: a view if there is one."
+target(tensor::Tensor, indices::Vararg{Strided,N}) where {N} =
+    @something strided_view(tensor, indices...) Selection(tensor, Any[indices...])
+target(tensor::Tensor, @nospecialize(indices...))::Selection =
+    Selection(tensor, host_indices(indices...))
+
+function target(tensor::Tensor, index::Tensor)::Selection
+    stays = is_mask(index, tensor) && isdisjoint(extent(index), extent(tensor))
+    return Selection(tensor, Any[stays ? index : on_host(index)])
+end
+
+Base.dotview(tensor::Tensor, indices...) = target(writable(tensor), indices...)
+
+function Base.setindex!(tensor::Tensor, values, indices...)::Tensor
+    assign!(target(writable(tensor), indices...), values, fitted)
+    return tensor
+end
+
+"Writes `values`, once `fit(values, shape)` has given them the selection's shape."
+function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Function)::Nothing
+    if values isa Number && fit === repeated && get(indices, 1, nothing) isa Tensor
+        torch.masked_fill_(tensor, indices[1], eltype(tensor)(values))
+        return nothing
+    end
+    indices = host_indices(indices...)
+    view = strided_view(tensor, indices...)
+    view === nothing || return assign!(view, values, fit)
+    if is_everything(indices)
+        with_source(tensor, values) do source
+            torch.copy_(tensor, reshaped(fit(source, [length(tensor)]), shape(tensor)))
+        end
+    elseif is_orthogonal(tensor, indices)
+        assign_by_dimension!(view_and_picks(tensor, indices)..., values, fit)
+    else
+        assign_positions!(tensor, positions(tensor, indices), values, fit)
+    end
+    return nothing
+end
+
+function assign_by_dimension!(view::Tensor, picks::Vector{Any}, @nospecialize(values),
+                              fit::Function)::Nothing
+    sizes = Int[picked === nothing ? size(view, dim) : length(picked::Tensor)
+                for (dim, picked) in enumerate(picks)]
+    return with_source(view, values) do source
+        one_based(() -> torch.assign_(view, picks, fit(source, sizes)))
+    end
+end
+
+function assign_positions!(tensor::Tensor, targets::Array{Int}, @nospecialize(values),
+                           fit::Function)::Nothing
+    return with_source(tensor, values) do source
+        flat = vec(fit(source, collect(Int, size(targets))))
+        one_based(() -> torch.assign_(reversed(tensor), Tensor(vec(targets)), flat))
+    end
+end
+
+function assign!(tensor::Tensor, @nospecialize(values), fit::Function)::Nothing
+    if values isa Number && (fit === repeated || length(tensor) == 1)
+        torch.fill_(tensor, eltype(tensor)(values))
+    elseif values isa Tensor && is_ready(values, tensor)
+        torch.copy_(tensor, values)
+    else
+        with_source(source -> torch.copy_(tensor, fit(source, shape(tensor))), tensor, values)
+    end
+    return nothing
+end
+
+"Whether the source has the tensor's dtype, device and shape already, and other memory."
+function is_ready(source::Tensor, tensor::Tensor)::Bool
+    a, b = describe(source), describe(tensor)
+    return a.dtype == b.dtype && a.device == b.device && same_shape(source, a, tensor, b) &&
+           isdisjoint(extent(source, a), extent(tensor, b))
+end
+
+"As `=` takes values: the shapes may differ in ones, or either may be flat."
+function fitted(source::Tensor, sizes::Vector{Int})::Tensor
+    given = shape(source)
+    agree = filter(!=(1), given) == filter(!=(1), sizes) ||
+            prod(given) == prod(sizes) && (length(given) == 1 || length(sizes) == 1)
+    agree || throw(DimensionMismatch("can't assign a $(summary(source)) to a selection of size " *
+                                     "$(Tuple(sizes)). To repeat values, use .="))
+    return given == sizes ? source : reshaped(source, sizes)
+end
+
+"As `.=` takes values: they repeat along their dimensions of size one."
+function repeated(source::Tensor, sizes::Vector{Int})::Tensor
+    given = shape(source)
+    given == sizes && return source
+    all(((dim, size),) -> size in (1, get(sizes, dim, 1)), enumerate(given)) ||
+        throw(DimensionMismatch("can't broadcast a $(summary(source)) to size $(Tuple(sizes))"))
+    return torch.expand(with_rank(source, length(sizes)), sizes)
+end
+
+"Gives `f` the values in the tensor's dtype and on its device, in memory that isn't the tensor's."
+function with_source(f::F, tensor::Tensor, @nospecialize(values))::Nothing where {F}
+    T = eltype(tensor)
+    source = converted(beside(tensor, values isa Number ? T(values) : values), T)
+    source = on_device_of(tensor, cast(source, describe(tensor).dtype))
+    isdisjoint(extent(source), extent(tensor)) || (source = copy(source))
+    f(source)
+    return discard_unless(source, values)
+end
+
+"The addresses from a tensor's first byte to its last."
+function extent(tensor::Tensor, layout::Description=describe(tensor))::UnitRange{Int}
+    (; data, shape, strides, rank, element_size) = layout
+    strides == C_NULL && return 1:0
+    data == C_NULL && return 0:typemax(Int)-1  # lazily conjugated, so it could be anywhere
+    last = GC.@preserve tensor sum(d -> (unsafe_load(shape, d) - 1) * unsafe_load(strides, d),
+                                   1:rank; init=0)
+    return Int(data):Int(data)+(last+1)*element_size-1
+end
