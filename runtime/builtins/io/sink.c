@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/job.h"
+
 static void fail_with_errno(tffi_job *job) {
     int32_t status = errno == ENOMEM ? TFFI_ERROR_MEMORY : TFFI_ERROR_FILE;
     TFFI_FAIL(job, status, "can't write the file: %s", strerror(errno));
@@ -28,7 +30,6 @@ tffi_value io_stream_function(tffi_job *job, FILE *stream) {
 }
 
 tffi_value io_write_bytes(tffi_job *job, io_writer write, const void *data) {
-    static const tffi_class buffer_class = {"Buffer", free};
     char *buffer = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&buffer, &size);
@@ -37,8 +38,9 @@ tffi_value io_write_bytes(tffi_job *job, io_writer write, const void *data) {
     write(job, stream, data);
     if (fclose(stream) != 0 || !buffer)
         TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
-    job->api->object_new(job, &buffer_class, buffer);
-    return job->status ? tffi_none() : tffi_span(TFFI_BYTES, buffer, (int64_t)size);
+    /* As the job's own value, the buffer goes to the caller without a copy. */
+    return job_keep(
+        job, (tffi_value){TFFI_BYTES, TFFI_ALLOCATED, .data = buffer, .count = (int64_t)size});
 }
 
 /* A name in the same folder, since a rename is atomic only within one file system. */

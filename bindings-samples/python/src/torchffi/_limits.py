@@ -3,7 +3,21 @@
 import math
 
 from ._C import call_op
-from ._types import find_dtype
+from ._types import dtype, find_dtype
+
+_measured: dict[dtype, tuple[dtype, float, float]] = {}
+
+
+def _measure(type: dtype) -> tuple[dtype, float, float]:
+    """The real dtype, the step up from 1, and the largest number, as libtorch computes them."""
+    if type not in _measured:
+        one = call_op("ones", [], dtype=type).real
+        _measured[type] = (
+            one.dtype,
+            one.nextafter(2 * one).item() - 1,
+            (one / 0).nan_to_num().item(),
+        )
+    return _measured[type]
 
 
 class finfo:
@@ -13,11 +27,11 @@ class finfo:
         found = find_dtype(type)
         if not (found.is_floating_point or found.is_complex) or found.itemsize < 2:
             raise TypeError(f"finfo takes a floating dtype of 16 bits or more, not {found}")
-        one = call_op("ones", [], dtype=found).real
-        self.dtype: str = one.dtype
-        self.bits: int = 8 * one.itemsize
-        self.eps: float = one.nextafter(2 * one).item() - 1
-        self.max: float = (one / 0).nan_to_num().item()
+        real, step, largest = _measure(found)
+        self.dtype: str = real
+        self.bits: int = 8 * real.itemsize
+        self.eps: float = step
+        self.max: float = largest
         self.min: float = -self.max
         self.smallest_normal: float = math.ldexp(4, -math.frexp(self.max)[1])
         self.tiny: float = self.smallest_normal
