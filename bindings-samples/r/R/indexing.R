@@ -30,10 +30,11 @@ positions_of <- function(subscript, shape) {
 
 `dim<-.tffi_tensor` <- function(x, value) {
   if (is.null(value)) return(flattened(x))
-  if (!is.numeric(value) || !isTRUE(all(value >= 0) && prod(value) == length(x))) {
+  sizes <- if (is.numeric(value)) as.double(value) else NA
+  if (!isTRUE(all(sizes >= 0, sizes < 2^63) && prod(sizes) == length(x))) {
     fail("value", "dims [", toString(value), "] do not match the tensor's length, ", length(x))
   }
-  reversed(call_zero_based("reshape", reversed(x), as.list(rev(value))))
+  .Call(C_indexing_reshaped, x, sizes)
 }
 
 t.tffi_tensor <- function(x) {

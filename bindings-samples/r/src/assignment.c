@@ -25,14 +25,13 @@ static assignment assignment_open(SEXP tensor, SEXP given) {
 
 /* A tensor's elements in R's order, repeated until they fill the shape. */
 static SEXP recycled(SEXP tensor, int64_t count, const tffi_array *shape) {
-    tffi_value *sizes = (tffi_value *)R_alloc((size_t)shape->rank, sizeof *sizes);
-    for (int i = 0; i < shape->rank; i++)
-        sizes[i] = tffi_int(shape->shape[shape->rank - 1 - i]);
-    tffi_value flat = handle_get(PROTECT(indexing_flattened(tensor)));
-    SEXP rows = PROTECT(CALL("expand", flat, tffi_int(shape->element_count / count), tffi_int(-1)));
-    SEXP backwards = PROTECT(CALL("reshape", handle_get(rows), tffi_list(sizes, shape->rank)));
-    tensor = indexing_reversed(backwards);
-    UNPROTECT(3);
+    if (count < shape->element_count) {
+        tffi_value flat = handle_get(PROTECT(indexing_flattened(tensor)));
+        tensor = CALL("repeat", flat, tffi_int(shape->element_count / count));
+        UNPROTECT(1);
+    }
+    tensor = indexing_in_shape(PROTECT(tensor), shape->shape, shape->rank);
+    UNPROTECT(1);
     return tensor;
 }
 

@@ -308,6 +308,10 @@ SEXP indexing_reversed(SEXP tensor);
 /* The elements as one dimension, in R's order. */
 SEXP indexing_flattened(SEXP tensor);
 
+/* The elements in another shape, in R's order. The second takes that as doubles. */
+SEXP indexing_in_shape(SEXP tensor, const int64_t *shape, int rank);
+SEXP indexing_reshaped(SEXP tensor, SEXP dimensions);
+
 /* Takes every run at once, as a view, and leaves the other dimensions whole. */
 SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop);
 

@@ -19,6 +19,20 @@ SEXP indexing_flattened(SEXP tensor) {
     return flat;
 }
 
+SEXP indexing_in_shape(SEXP tensor, const int64_t *shape, int rank) {
+    tffi_value *sizes = (tffi_value *)R_alloc((size_t)rank, sizeof *sizes);
+    for (int i = 0; i < rank; i++)
+        sizes[i] = tffi_int(shape[rank - 1 - i]);
+    tffi_value source = handle_get(PROTECT(indexing_reversed(tensor)));
+    tensor = indexing_reversed(PROTECT(CALL("reshape", source, tffi_list(sizes, rank))));
+    UNPROTECT(2);
+    return tensor;
+}
+
+SEXP indexing_reshaped(SEXP tensor, SEXP dimensions) {
+    return indexing_in_shape(tensor, vector_sizes(dimensions), Rf_length(dimensions));
+}
+
 static SEXP offsets_beside(SEXP tensor, const subscript *chosen, bool drop) {
     return array_on_device_of(tensor, subscript_offsets(chosen, drop));
 }

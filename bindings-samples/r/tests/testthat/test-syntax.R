@@ -115,6 +115,22 @@ test_that("`[<-` fills a block or a mask from a tensor of any shape, by columns"
   expect_error(sparse[torch$eye(2) > 0] <- 3, class = "torchffi_error")
 })
 
+test_that("`[<-` crosses subscripts that are apart, and lets the last of a repeat win", {
+  a <- array(as.double(1:24), c(2, 3, 4))
+  apart <- list(c(2, 1, 2), substitute(), c(4, 1))
+  places <- list(apart, list(2, c(3, 3), 4:2), list(substitute()), list(1:24))
+  for (at in places) {
+    for (value in list(0, c(-1, -2), matrix(-(1:6), 2))) {
+      tensors <- c(list(as_tensor(a)), at, value = as_tensor(value))
+      expect_true(agrees_with_r("[<-", c(list(a), at, list(value = value)), tensors))
+    }
+  }
+  x <- as_tensor(a)
+  for (bad in list(c(5, 5), c(2.5, 9.6), c(-2, -12), c(24, NA), "24")) {
+    expect_error(dim(x) <- bad, class = "torchffi_error")
+  }
+})
+
 test_that("operators recycle and promote as R does", {
   set.seed(4)
   operators <- c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|")
