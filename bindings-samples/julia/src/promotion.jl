@@ -76,10 +76,12 @@ end
 
 "Whether integers are small enough that Float64 holds each exactly. A tensor has them as floats."
 is_exact(number::Number)::Bool = abs(float(number)) < maxintfloat(Float64)
-is_exact(floats::Tensor)::Bool = isempty(floats) || is_exact(torch.linalg_vector_norm(floats, Inf)[])
+is_exact(floats::Tensor)::Bool =
+    isempty(floats) || is_exact(torch.linalg_vector_norm(floats, Inf)[])
 
 "Frees a step's tensor while its memory is still in the cache, unless the step changed nothing."
-discard_unless(made::Tensor, @nospecialize(same))::Nothing = made === same ? nothing : finalize(made)
+discard_unless(made::Tensor, @nospecialize(same))::Nothing =
+    made === same ? nothing : finalize(made)
 
 "Operands as tensors of these types, on one device, and of one rank unless they have no dimensions."
 function aligned(operands::Vector{Any}, dtypes::Vector{Int32})::Vector{Tensor}
