@@ -125,17 +125,29 @@ function Base.dropdims(x::Tensor; dims::Union{Integer,Tuple})::Tensor
     return torch.reshape(x, size(dropdims(LinearIndices(size(x)); dims)))
 end
 
-function Base.cat(first::Tensor, rest::Tensor...; dims::Integer)::Tensor
-    dims >= 1 || throw(ArgumentError("there is no dimension $dims"))
-    rank = max(Int(dims), maximum(ndims, (first, rest...)))
-    return one_based(() -> torch.cat([with_rank(x, rank) for x in (first, rest...)], dims))
+# ---- Joining. The parts go in a vector, since Julia compiles anew for each length of a tuple.
+
+function joined(parts::AbstractVector{Tensor}, dim::Integer)::Tensor
+    dim >= 1 || throw(ArgumentError("there is no dimension $dim"))
+    rank = max(Int(dim), maximum(ndims, parts))
+    return one_based(() -> torch.cat(Tensor[with_rank(x, rank) for x in parts], dim))
 end
-Base.vcat(first::Tensor, rest::Tensor...)::Tensor = cat(first, rest...; dims=1)
-Base.hcat(first::Tensor, rest::Tensor...)::Tensor = cat(first, rest...; dims=2)
+
+Base.cat(first::Tensor, rest::Tensor...; dims::Integer)::Tensor =
+    joined(Tensor[first, rest...], dims)
+Base.vcat(first::Tensor, rest::Tensor...)::Tensor = joined(Tensor[first, rest...], 1)
+Base.hcat(first::Tensor, rest::Tensor...)::Tensor = joined(Tensor[first, rest...], 2)
+Base.reduce(::typeof(vcat), parts::AbstractVector{Tensor})::Tensor = joined(parts, 1)
+Base.reduce(::typeof(hcat), parts::AbstractVector{Tensor})::Tensor = joined(parts, 2)
 
 function Base.hvcat(counts::Tuple{Vararg{Int}}, first::Tensor, rest::Tensor...)::Tensor
-    blocks = Iterators.Stateful((first, rest...))
-    return vcat((hcat(Iterators.take(blocks, count)...) for count in counts)...)
+    blocks = Iterators.Stateful(Tensor[first, rest...])
+    return joined(Tensor[joined(collect(Iterators.take(blocks, n)), 2) for n in counts], 1)
+end
+
+function Base.stack(parts::AbstractVector{Tensor}; dims::Union{Integer,Colon}=:)::Tensor
+    dims isa Colon || dims >= 1 || throw(ArgumentError("there is no dimension $dims"))
+    return one_based(() -> torch.stack(parts, dims isa Colon ? -1 : dims))
 end
 
 # ---- Making and filling

@@ -110,6 +110,19 @@ end
     @test_throws "for each element" tensor .+ rand.()
 end
 
+@testset "many tensors join as arrays do" begin
+    for sizes in ((), (2,), (2, 3))
+        arrays = [fill(i, sizes) .+ reshape(1:prod(sizes), sizes) |> collect for i in 1:300]
+        tensors = map(Tensor, arrays)
+        for f in (parts -> vcat(parts...), parts -> hcat(parts...), stack,
+                  parts -> cat(parts[1:3]...; dims=3), parts -> stack(parts; dims=1))
+            @test agrees(f(tensors), f(arrays))
+        end
+        @test reduce(vcat, tensors) == vcat(arrays...) && reduce(hcat, tensors) == hcat(arrays...)
+    end
+    @test_throws ArgumentError stack([Tensor([1])]; dims=-1)
+end
+
 @testset "gradients flow through dots" begin
     x = Tensor([1.0, 2.0]; requires_grad=true)
     sum(exp.(x .* x) .* [1 2]).backward()
