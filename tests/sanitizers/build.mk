@@ -3,8 +3,9 @@ TESTS += test-sanitizers
 .PHONY: test-sanitizers
 
 # libtorch's allocator, so that tensors are checked too. ThreadSanitizer can't see inside libtorch,
-# and needs an address space that isn't randomised.
-SANITIZED := TORCHFFI_ALLOCATOR=libtorch OMP_NUM_THREADS=1 \
+# and needs an address space that isn't randomised. LLVM's OpenMP leaks a block of its own if it
+# reads the topology from an Intel processor's x2APIC leaves.
+SANITIZED := TORCHFFI_ALLOCATOR=libtorch OMP_NUM_THREADS=1 KMP_TOPOLOGY_METHOD=flat \
 	ASAN_OPTIONS=allocator_may_return_null=1:abort_on_error=1 \
 	TSAN_OPTIONS=halt_on_error=1:abort_on_error=1:ignore_noninstrumented_modules=1 setarch -R
 
