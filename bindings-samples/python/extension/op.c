@@ -40,9 +40,6 @@ PyObject *op_run(call_site *site, const tffi_value *values, Py_ssize_t count,
             tffi_release(&result);
         return tensor;
     }
-    if (result.flags == TFFI_BORROWED && objects && count > 0 && tensor_check(*objects) &&
-        handle_of(*objects) == result.handle)
-        return Py_NewRef(*objects); /* from an in-place op */
     if (status == TFFI_ERROR_MEMORY && result.flags & TFFI_RETRY) {
         tffi_release(&result);
         PyGC_Collect();
