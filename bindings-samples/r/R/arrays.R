@@ -8,6 +8,9 @@ dtype_of <- function(x) .Call(C_array_dtype, x)
 
 device_of <- function(x) .Call(C_array_device, x)
 
+# Whether autograd records what is done with `x`, so that reading its numbers would drop a gradient.
+is_recorded <- function(x) is_tensor(x) && .Call(C_array_recorded, x)
+
 # The runtime's record of a dtype. It resolves an alias such as "float", or refuses the name.
 dtype_named <- function(name) {
   if (!is.character(name) || length(name) != 1L || !nzchar(name)) {
@@ -45,6 +48,9 @@ as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
   tensor <- if (!is.object(x)) {
     copy_in(x, NULL, dtype, "x")
   } else if (is_tensor(x)) {
+    if (requires_grad && is_recorded(x)) {
+      fail("usage", "a new leaf would pass no gradient back to x: give x$detach()")
+    }
     call_op("to", x, dtype = dtype %||% dtype_of(x), copy = TRUE)
   } else if (is.data.frame(x)) {
     copy_frame_in(x, dtype)

@@ -78,8 +78,22 @@ static SEXP integers_from(SEXP tensor, const tffi_array *array) {
     return integers;
 }
 
+bool array_is_recorded(const tffi_array *array) {
+    return array->requires_grad && tffi_context_get(context, TFFI_GRAD) &&
+           !tffi_context_get(context, TFFI_INFERENCE);
+}
+
+SEXP array_recorded(SEXP tensor) {
+    tffi_array array = array_describe(tensor);
+    return Rf_ScalarLogical(array_is_recorded(&array));
+}
+
 SEXP array_elements(SEXP tensor) {
     tffi_array array = array_describe(tensor);
+    if (array_is_recorded(&array))
+        call_fail(TFFI_ERROR_USAGE,
+                  "this tensor requires a gradient, which R's own vectors would drop: use a torch$ "
+                  "op to keep it, or x$detach() for the numbers alone");
     SEXPTYPE type = mode_of(array.dtype);
     if (type == INTSXP)
         return integers_from(tensor, &array);

@@ -202,7 +202,12 @@ SEXP array_requires_grad(SEXP tensor);
 SEXP array_copy_in(const tffi_array *array, int32_t dtype);
 SEXP array_on_device_of(SEXP neighbour, SEXP tensor);
 
-/* The elements in R's order: as a vector, and as an array unless the tensor has no dimensions. */
+/* Whether autograd records what is done with a tensor, in the modes of the moment. */
+bool array_is_recorded(const tffi_array *array);
+SEXP array_recorded(SEXP tensor);
+
+/* The elements in R's order: as a vector, and as an array unless the tensor has no dimensions.
+ * Both refuse a tensor that is recorded. */
 SEXP array_elements(SEXP tensor);
 SEXP array_from_tensor(SEXP tensor);
 

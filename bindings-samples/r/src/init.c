@@ -9,13 +9,28 @@
     { #name, (DL_FUNC)(void (*)(void))(name), count }
 
 static const R_CallMethodDef routines[] = {
-    ROUTINE(array_device, 1),      ROUTINE(array_dtype, 1),          ROUTINE(array_elements, 1),
-    ROUTINE(array_from_tensor, 1), ROUTINE(array_length, 1),         ROUTINE(array_rank, 1),
-    ROUTINE(array_shape, 1),       ROUTINE(context_escape_scope, 1), ROUTINE(context_start, 1),
-    ROUTINE(function_new, 2),      ROUTINE(function_reference, 1),   ROUTINE(indexing_flattened, 1),
-    ROUTINE(indexing_reshaped, 2), ROUTINE(indexing_reversed, 1),    ROUTINE(member_of, 2),
-    ROUTINE(operator_apply, 3),    ROUTINE(operator_apply_unary, 3), ROUTINE(product_apply, 2),
-    ROUTINE(vector_dtype, 2),      ROUTINE(vector_to_tensor, 4),     {NULL, NULL, 0},
+    ROUTINE(array_device, 1),
+    ROUTINE(array_dtype, 1),
+    ROUTINE(array_elements, 1),
+    ROUTINE(array_from_tensor, 1),
+    ROUTINE(array_length, 1),
+    ROUTINE(array_rank, 1),
+    ROUTINE(array_shape, 1),
+    ROUTINE(context_escape_scope, 1),
+    ROUTINE(context_start, 1),
+    ROUTINE(function_new, 2),
+    ROUTINE(function_reference, 1),
+    ROUTINE(indexing_flattened, 1),
+    ROUTINE(indexing_reshaped, 2),
+    ROUTINE(indexing_reversed, 1),
+    ROUTINE(member_of, 2),
+    ROUTINE(operator_apply, 3),
+    ROUTINE(operator_apply_unary, 3),
+    ROUTINE(product_apply, 2),
+    ROUTINE(array_recorded, 1),
+    ROUTINE(vector_dtype, 2),
+    ROUTINE(vector_to_tensor, 4),
+    {NULL, NULL, 0},
 };
 
 static const R_ExternalMethodDef frame_routines[] = {

@@ -70,3 +70,18 @@ test_that("a numeric data frame is a matrix, and another column is refused by na
   expect_error(as_tensor(data.frame(a = 1, b = 256), "uint8"), "column 'b'")
   expect_error(as_tensor(airquality), "Ozone", class = "torchffi_value_error")
 })
+
+test_that("R's own code can't read a tensor that autograd records", {
+  x <- as_tensor(c(1, 3), requires_grad = TRUE)
+  readers <- list(
+    as.array, as.matrix, as.vector, as.numeric, as.integer, as.logical, as.complex, matrix,
+    function(x) as_tensor(x, requires_grad = TRUE)
+  )
+  for (read in readers) expect_error(read(x * 2), "detach", class = "torchffi_usage_error")
+  expect_identical(as.vector(x$detach()), c(1, 3))
+  expect_identical(with_no_grad(as.vector(x)), c(1, 3))
+  expect_identical(with_inference_mode(as.vector(x)), c(1, 3))
+  expect_identical(x[2]$item(), 3)
+  expect_identical(as.vector(is.na(x)), c(FALSE, FALSE))
+  expect_output(print(x), "1., 3.", fixed = TRUE)
+})

@@ -126,6 +126,6 @@ test_that("a TorchScript module's methods are R methods", {
   expect_identical(system2("python", shQuote(c(test_path("script_module.py"), path))), 0L)
   model <- torch$jit$load(path)
   model$eval()
-  expect_identical(as.vector(model$forward(torch$ones(2), shift = 0.5)), c(2.5, 3.5))
+  expect_identical(as.vector(model$forward(torch$ones(2), shift = 0.5)$detach()), c(2.5, 3.5))
   expect_identical(names(model$parameters()), "weight")
 })
