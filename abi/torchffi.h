@@ -94,7 +94,7 @@ enum {
 
     /* Notices, on the outermost result of a call, failed or not. Each names an op to call. */
     TFFI_WARNED = 256,  /* torchffi::warnings has messages for this context */
-    TFFI_COLLECT = 512, /* handles hold much memory: collect garbage, then torchffi::collected */
+    TFFI_COLLECT = 512, /* tensors hold much memory: collect garbage, then torchffi::collected */
     TFFI_DRAIN = 1024,  /* torchffi::drain has deleters to run */
     TFFI_NOTICES = 1792
 };
@@ -126,8 +126,8 @@ typedef struct tffi_value {
 void tffi_release(tffi_value *value);
 
 /* Releases handles and leaves zeros, which are ignored as stale handles are. For those that a
- * collector drops, it is faster than one by one. Gives the bytes of main memory that they counted
- * towards TFFI_COLLECT. */
+ * collector drops, it is faster than one by one. Gives the bytes of main memory behind those of
+ * them that hold 1 KB or more and are no views. */
 int64_t tffi_release_handles(uint64_t *handles, int64_t count);
 
 typedef struct tffi_context tffi_context;
@@ -184,6 +184,12 @@ int64_t tffi_context_get(const tffi_context *cx, int32_t setting);
  * it, on the same thread, with what `leave` returned. Calls on small tensors run neither. */
 int32_t tffi_context_set_lock(tffi_context *cx, void *(*leave)(void), void (*resume)(void *));
 
+/* For hosts with a garbage collector, which sees a small handle and not its tensor. When tensors
+ * hold much memory, an op or a copy first runs `collect`, which collects young garbage, or all if
+ * `full` is 1, releases the dead handles, and returns. One that ran out of memory and changed
+ * nothing is tried once more after it. The context gets no TFFI_COLLECT and no TFFI_RETRY. */
+int32_t tffi_context_set_collector(tffi_context *cx, void (*collect)(int32_t full));
+
 /* ---- Scopes -------------------------------------------------------------------------------- */
 
 /* Opens a scope, which gathers every handle then made through this context. Scopes nest.
@@ -213,6 +219,10 @@ int32_t tffi_op_find(const char *name, const tffi_op **op, tffi_value *result);
 /* As tffi_call_op. */
 int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args, int64_t count,
                      tffi_value *result);
+
+/* The same under index base 0 or 1, whatever the context's is: for a binding's own calls. */
+int32_t tffi_op_call_in_base(tffi_context *cx, int32_t base, const tffi_op *op,
+                             const tffi_value *args, int64_t count, tffi_value *result);
 
 /* ---- Tensors ------------------------------------------------------------------------------- */
 

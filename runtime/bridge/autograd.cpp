@@ -4,10 +4,12 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <memory>
 #include <mutex>
 
+#include "bridge/autocast.hpp"
 #include "bridge/callback.hpp"
 
 namespace bridge {
@@ -22,13 +24,46 @@ static variable_list tensors_in(tffi_job *job, const tffi_value &answer) {
     return to_tensors(job, answer);
 }
 
+// A host's Function in a graph. It often refers to a tensor of that same graph, in a cycle that no
+// garbage collector can see. So it is released when a backward pass frees its node.
+class GraphCallback {
+  public:
+    GraphCallback(tffi_job *job, const tffi_value &function)
+        : callback(std::make_shared<Callback>(job, function)) {}
+
+    // Null if it was removed. Throws if its graph was freed.
+    std::shared_ptr<Callback> get() {
+        const std::lock_guard<std::mutex> lock(mutex);
+        TORCH_CHECK(
+            !is_freed,
+            "Trying to backward through the graph a second time, but the first pass has "
+            "freed its hooks and custom functions. Specify retain_graph=True in that pass.");
+        return callback;
+    }
+
+    void remove() { release(false); }
+    void free_with_graph() { release(true); }
+
+  private:
+    void release(bool with_graph) {
+        std::shared_ptr<Callback> released; // its deleter runs after the lock is gone
+        const std::lock_guard<std::mutex> lock(mutex);
+        is_freed = with_graph && (callback || is_freed);
+        released.swap(callback);
+    }
+
+    std::mutex mutex;
+    std::shared_ptr<Callback> callback;
+    bool is_freed = false;
+};
+
 // The node of every custom function. Function<T> is the one way to make a node that is the same in
 // every libtorch.
 struct CustomFunction : torch::autograd::Function<CustomFunction> {
     struct State : torch::CustomClassHolder {
         State(tffi_job *job, const tffi_value &backward, std::string name)
             : backward(job, backward), name(std::move(name)) {}
-        Callback backward;
+        GraphCallback backward;
         std::string name;
         bool saves = false, materializes = true;
         std::recursive_mutex running;
@@ -76,6 +111,7 @@ template <> bridge::variable_list bridge::CustomNode::apply(variable_list &&inpu
         const std::lock_guard<std::mutex> lock(mutex_);
         saved = ctx_.get_saved_variables();
     }
+    const std::shared_ptr<bridge::Callback> backward = state.backward.get();
     at::OptionalDeviceGuard device;
     for (size_t i = 0; state.materializes && i < inputs.size(); i++)
         if (!inputs[i].defined())
@@ -84,8 +120,10 @@ template <> bridge::variable_list bridge::CustomNode::apply(variable_list &&inpu
     bridge::with_job([&](tffi_job *job) {
         const tffi_value gradients = bridge::from_tensors(job, inputs);
         results = bridge::tensors_in(
-            job, state.backward(job, {gradients, bridge::from_tensors(job, saved)}));
+            job, (*backward)(job, {gradients, bridge::from_tensors(job, saved)}));
     });
+    if (!torch::autograd::get_current_graph_task_keep_graph())
+        state.backward.free_with_graph();
     return results;
 }
 
@@ -104,6 +142,7 @@ tffi_value run_engine(tffi_job *job, const tffi_value *args) {
     auto &state = c10::AutogradState::get_tls_state();
     const auto restore = c10::make_scope_exit([&state, was = state.get_multithreading_enabled()] {
         state.set_multithreading_enabled(was);
+        forget_casts(); // the pass may have cast weights without gradients
     });
     state.set_multithreading_enabled(false);
     const variable_list outputs = to_tensors(job, args[0]), gradients = to_tensors(job, args[1]),
@@ -150,18 +189,22 @@ tffi_value node_name(tffi_job *job, const tffi_value *args) {
     return node ? from_string(job, node->name()) : tffi_none();
 }
 
-// The graph owns a slot, and a Hook only watches it. libtorch's hook numbers won't serve: they
-// start again after an in-place op, and using one would keep the tensor alive.
-struct Slot {
-    std::mutex mutex;
-    std::shared_ptr<Callback> hook;
-};
-const tffi_class hook_class = {"Hook", destroy<std::weak_ptr<Slot>>};
+// The graph owns the callback, and a Hook only watches it. libtorch's hook numbers won't serve:
+// they start again after an in-place op, and using one would keep the tensor alive.
+const tffi_class hook_class = {"Hook", destroy<std::weak_ptr<GraphCallback>>};
 
-at::Tensor run_hook(Slot &slot, const at::Tensor &gradient) {
-    std::unique_lock<std::mutex> lock(slot.mutex);
-    const std::shared_ptr<Callback> hook = slot.hook;
-    lock.unlock();
+// Runs after a node does, and so not in a pass that only wants the gradient which arrives there.
+struct FreeWithGraph : torch::autograd::FunctionPostHook {
+    explicit FreeWithGraph(std::shared_ptr<GraphCallback> hook) : hook(std::move(hook)) {}
+    variable_list operator()(const variable_list &outputs, const variable_list &) override {
+        if (!torch::autograd::get_current_graph_task_keep_graph())
+            hook->free_with_graph();
+        return outputs;
+    }
+    std::shared_ptr<GraphCallback> hook;
+};
+
+at::Tensor run_hook(const std::shared_ptr<Callback> &hook, const at::Tensor &gradient) {
     at::Tensor replacement;
     if (hook)
         with_job([&](tffi_job *job) {
@@ -174,20 +217,18 @@ at::Tensor run_hook(Slot &slot, const at::Tensor &gradient) {
 }
 
 tffi_value register_hook(tffi_job *job, const tffi_value *args) {
-    const auto slot = std::make_shared<Slot>();
-    slot->hook = std::make_shared<Callback>(job, args[1]);
-    to_tensor(job, args[0]).register_hook([slot](const at::Tensor &gradient) {
-        return run_hook(*slot, gradient);
-    });
-    return job->api->object_new(job, &hook_class, new std::weak_ptr<Slot>(slot));
+    const at::Tensor &self = to_tensor(job, args[0]);
+    const auto hook = std::make_shared<GraphCallback>(job, args[1]);
+    self.register_hook(
+        [hook](const at::Tensor &gradient) { return run_hook(hook->get(), gradient); });
+    if (const auto &node = self.grad_fn())
+        node->add_post_hook(std::make_unique<FreeWithGraph>(hook));
+    return job->api->object_new(job, &hook_class, new std::weak_ptr<GraphCallback>(hook));
 }
 
 tffi_value remove_hook(tffi_job *job, const tffi_value *args) {
-    std::shared_ptr<Callback> removed; // its deleter runs after the lock is gone
-    if (const auto slot = to_object<std::weak_ptr<Slot>>(job, args[0], hook_class).lock()) {
-        const std::lock_guard<std::mutex> lock(slot->mutex);
-        removed.swap(slot->hook);
-    }
+    if (const auto hook = to_object<std::weak_ptr<GraphCallback>>(job, args[0], hook_class).lock())
+        hook->remove();
     return tffi_none();
 }
 
@@ -217,7 +258,8 @@ constexpr tffi_op_def table[] = {
           "The name of the node that made a tensor, or None for a leaf."),
     quick("autograd::register_hook(Tensor self, Function hook) -> Hook", register_hook,
           "Calls hook(gradient) whenever the tensor's gradient is computed. A tensor that it "
-          "returns replaces the gradient."),
+          "returns replaces the gradient. Unless the tensor is a leaf, the hook is released when a "
+          "backward pass frees the graph."),
     quick("autograd::remove_hook(Hook hook) -> ()", remove_hook,
           "Stops a hook and releases its function. Releasing the Hook alone does neither."),
     {}};

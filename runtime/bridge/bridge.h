@@ -112,6 +112,14 @@ typedef struct bridge_traits {
     int32_t dtype;
 } bridge_traits;
 
+/* Who counts a storage's bytes: see core/memory.h. */
+enum { COUNTED_BY_HANDLES, COUNTED_BY_ALLOCATOR, COUNTED_BY_DEVICE };
+
+typedef struct bridge_storage {
+    int64_t bytes;
+    int32_t device, counter;
+} bridge_storage;
+
 typedef struct bridge_operator {
     void *handle[2];    /* its address is the data for `call_boxed` */
     const char *schema; /* lasts as long as the job */
@@ -160,6 +168,12 @@ typedef struct bridge_table {
 
     /* Starts CUDA, or throws a clear error if it has no device with this index, which may be -1. */
     void (*require_cuda)(int32_t index);
+    /* What tensors take on a device whose storages are COUNTED_BY_DEVICE. */
+    int64_t (*device_bytes)(int32_t device);
+
+    /* Autocast's cache of cast weights: whether it may hold any, and emptying it. */
+    bool (*has_casts)(void);
+    void (*forget_casts)(void);
 
     const void *undefined_tensor;
     void (*tensor_retain)(void *tensor);
@@ -171,8 +185,10 @@ typedef struct bridge_table {
     bool (*tensor_is_traced)(void *const *tensor, bool grad);
     /* Whether nothing but this one reference can see the tensor or its memory. */
     bool (*tensor_is_private)(void *tensor);
-    /* The size of the tensor's storage, or 0 if `source`, which may be null, shares it. */
-    int64_t (*tensor_bytes)(const void *tensor, const void *source);
+    /* It has no bytes if `source`, which may be null, shares it. */
+    bridge_storage (*tensor_storage)(const void *tensor, const void *source);
+    /* Whether a write to it could change a weight that autocast has cast. */
+    bool (*tensor_may_be_weight)(void *const *tensor);
     void (*tensor_describe)(tffi_job *job, const void *tensor, tffi_array *array);
     /* These two throw. `tensor_wrap` runs the deleter even then. */
     void *(*tensor_wrap)(const tffi_array *array, tffi_deleter deleter, void *owner);

@@ -4,7 +4,8 @@
 #include <ATen/core/jit_type.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/version.h>
-#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
+#define HAS_DEVICE_ALLOCATOR (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9)
+#if HAS_DEVICE_ALLOCATOR
 #include <c10/core/CachingDeviceAllocator.h>
 #endif
 
@@ -64,7 +65,7 @@ tffi_value stream_code(tffi_job *job, const tffi_value *args) {
     return tffi_int(stream.id() * 256 + std::max<int>(stream.device_index(), 0) + 1);
 }
 
-#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
+#if HAS_DEVICE_ALLOCATOR
 tffi_value memory_stats(tffi_job *job, const tffi_value *args) {
     const c10::Device device = cuda_device(args[0]);
     const auto stats = c10::getDeviceAllocator(c10::kCUDA)->getDeviceStats(device.index());
@@ -143,6 +144,19 @@ void require_cuda(int32_t index) {
 #else
     at::globalContext().lazyInitCUDA();
 #endif
+}
+
+const bool reads_device_bytes = HAS_DEVICE_ALLOCATOR;
+
+int64_t device_bytes([[maybe_unused]] int32_t device) try {
+#if HAS_DEVICE_ALLOCATOR
+    auto *const allocator = c10::getDeviceAllocator(c10::kCUDA);
+    return allocator->getDeviceStats(to_device(device).index()).allocated_bytes[0].current;
+#else
+    return 0;
+#endif
+} catch (...) {
+    return 0; // an allocator that a user has plugged in keeps no statistics
 }
 
 c10::Stream to_stream(int32_t code) {

@@ -7,15 +7,8 @@
 #include <cxxabi.h>
 #include <optional>
 
+#include "bridge/autocast.hpp"
 #include "bridge/table.hpp"
-
-// From ATen/autocast_mode.h, which includes every operator's header and takes a minute to compile.
-namespace at::autocast {
-TORCH_API c10::ScalarType get_autocast_dtype(c10::DeviceType device_type);
-TORCH_API void set_autocast_dtype(c10::DeviceType device_type, c10::ScalarType dtype);
-TORCH_API bool is_autocast_cache_enabled();
-TORCH_API void set_autocast_cache_enabled(bool enabled);
-} // namespace at::autocast
 
 namespace bridge {
 namespace {
@@ -96,13 +89,12 @@ class ModeChange {
         }
         if (from.autocast_cpu != to.autocast_cpu || from.autocast_cuda != to.autocast_cuda) {
             autocast = {at::autocast::get_autocast_dtype(c10::kCPU),
-                        at::autocast::get_autocast_dtype(c10::kCUDA),
-                        at::autocast::is_autocast_cache_enabled()};
+                        at::autocast::get_autocast_dtype(c10::kCUDA)};
             cast(keys, DispatchKey::AutocastCPU, c10::kCPU, to.autocast_cpu);
             cast(keys, DispatchKey::AutocastCUDA, c10::kCUDA, to.autocast_cuda);
-            // Nothing would clear the cache of cast weights, so they would never see an update.
-            at::autocast::set_autocast_cache_enabled(false);
         }
+        if (to.autocast_cpu >= 0 || to.autocast_cuda >= 0)
+            cache.emplace(to);
     }
 
     ~ModeChange() {
@@ -111,7 +103,6 @@ class ModeChange {
         if (autocast) {
             at::autocast::set_autocast_dtype(c10::kCPU, autocast->cpu);
             at::autocast::set_autocast_dtype(c10::kCUDA, autocast->cuda);
-            at::autocast::set_autocast_cache_enabled(autocast->cache);
         }
     }
 
@@ -124,12 +115,12 @@ class ModeChange {
 
     struct Autocast {
         c10::ScalarType cpu, cuda;
-        bool cache;
     };
     LocalKeys &keys;
     const LocalKeys old_keys = keys;
     c10::AutogradState autograd = c10::AutogradState::get_tls_state();
     std::optional<Autocast> autocast;
+    std::optional<CastCache> cache;
     c10::OptionalStreamGuard stream;
 };
 

@@ -8,6 +8,9 @@
 #include "bridge/table.hpp"
 
 namespace bridge {
+
+std::atomic<const c10::Allocator *> counting_allocator;
+
 namespace {
 
 [[noreturn]] C10_NOINLINE void refuse_size(size_t size) {
@@ -31,9 +34,12 @@ struct Allocator final : c10::Allocator {
 };
 
 void use_allocator(void *(*allocate)(size_t), void (*release)(void *)) {
+    if (c10::GetCPUAllocator() != c10::GetDefaultCPUAllocator())
+        return; // another library's, whose blocks only it can free
     static auto *const allocator = new Allocator; // never freed: tensors outlive static destructors
     allocator->take = allocate;
     allocator->give_back = release;
+    counting_allocator = allocator;
     c10::SetCPUAllocator(allocator);
 }
 

@@ -53,8 +53,10 @@ tffi_bridge_open(const bridge_host *host) {
     table.dtype_count = int32_t(c10::ScalarType::Undefined);
 
     table.require_cuda = bridge::require_cuda;
+    table.device_bytes = bridge::device_bytes;
     table.ops = bridge::ops;
     bridge::fill_guard(table);
+    bridge::fill_autocast(table);
     bridge::fill_tensors(table);
     bridge::fill_cxx_types(table);
     bridge::fill_dispatcher(table);

@@ -21,8 +21,14 @@ bridge_modes thread_modes();
 
 void require_cuda(int32_t index);
 c10::Stream to_stream(int32_t code);
+int64_t device_bytes(int32_t device);
+extern const bool reads_device_bytes; // whether this libtorch's CUDA allocator can be asked
+
+// The runtime's allocator, which counts its bytes. Null while libtorch uses its own.
+extern std::atomic<const c10::Allocator *> counting_allocator;
 
 void fill_guard(bridge_table &table);
+void fill_autocast(bridge_table &table);
 void fill_tensors(bridge_table &table);
 void fill_cxx_types(bridge_table &table);
 void fill_dispatcher(bridge_table &table);

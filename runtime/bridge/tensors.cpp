@@ -63,13 +63,26 @@ bool tensor_is_private(void *tensor) {
     return counted.use_count() == 2 && storage && storage.unique() && storage.resizable();
 }
 
-HOT int64_t tensor_bytes(const void *tensor, const void *source) {
-    const c10::Storage &storage = impl_of(tensor).unsafe_storage();
-    if (!storage || impl_of(tensor).is_meta() ||
-        (source && impl_of(source).unsafe_storage() &&
-         storage.is_alias_of(impl_of(source).unsafe_storage())))
-        return 0;
-    return int64_t(storage.nbytes());
+C10_NOINLINE bridge_storage special_storage(const c10::TensorImpl &impl, int64_t bytes) {
+    if (impl.is_meta())
+        return {};
+    const c10::Storage &storage = impl.unsafe_storage();
+    const bool is_lent = storage && !storage.allocator();
+    return {bytes, from_device(impl.device()),
+            impl.is_cuda() && reads_device_bytes && !is_lent ? COUNTED_BY_DEVICE
+                                                             : COUNTED_BY_HANDLES};
+}
+
+HOT bridge_storage tensor_storage(const void *tensor, const void *source) {
+    const c10::TensorImpl &impl = impl_of(tensor);
+    const c10::Storage &storage = impl.unsafe_storage();
+    const bool is_shared = storage && source && impl_of(source).unsafe_storage() &&
+                           storage.is_alias_of(impl_of(source).unsafe_storage());
+    const int64_t bytes = storage && !is_shared ? int64_t(storage.nbytes()) : 0;
+    const c10::Allocator *ours = counting_allocator.load(std::memory_order_relaxed);
+    if (C10_LIKELY(storage && ours && storage.allocator() == ours))
+        return {bytes, 0, COUNTED_BY_ALLOCATOR};
+    return is_plain(impl) ? bridge_storage{bytes} : special_storage(impl, bytes);
 }
 
 void tensor_describe(tffi_job *job, const void *tensor, tffi_array *array) try {
@@ -125,7 +138,7 @@ void fill_tensors(bridge_table &table) {
     table.tensor_traits = tensor_traits;
     table.tensor_is_traced = tensor_is_traced;
     table.tensor_is_private = tensor_is_private;
-    table.tensor_bytes = tensor_bytes;
+    table.tensor_storage = tensor_storage;
     table.tensor_describe = tensor_describe;
     table.tensor_wrap = tensor_wrap;
     table.wrap_number = wrap_number;

@@ -3,6 +3,7 @@
 
 #include "builtins/builtins.h"
 #include "core/job.h"
+#include "core/memory.h"
 #include "core/notices.h"
 
 enum { MAX_THREADS = 4096 };
@@ -22,7 +23,7 @@ static tffi_value drain(tffi_job *job, const tffi_value *args) {
 
 static tffi_value collected(tffi_job *job, const tffi_value *args) {
     (void)job, (void)args;
-    return tffi_bool(notices_collected());
+    return tffi_bool(memory_collected());
 }
 
 static tffi_value live_handles(tffi_job *job, const tffi_value *args) {
@@ -32,7 +33,7 @@ static tffi_value live_handles(tffi_job *job, const tffi_value *args) {
 
 static tffi_value live_bytes(tffi_job *job, const tffi_value *args) {
     (void)job, (void)args;
-    return tffi_int(notices_live_bytes());
+    return tffi_int(memory_live_bytes());
 }
 
 static tffi_value set_num_threads(tffi_job *job, const tffi_value *args) {
@@ -96,7 +97,7 @@ static const tffi_op_def process_ops[] = {
     {"torchffi::live_handles() -> int", live_handles,
      "How many handles exist in the process. It walks the table, so it is for tests."},
     {"torchffi::live_bytes() -> int", live_bytes,
-     "The bytes of storage, on any device, behind the live handles of tensors of 1 KB or more.",
+     "About how many bytes tensors hold on all devices, with those that graphs have saved.",
      .flags = TFFI_OP_QUICK},
     {"torchffi::set_num_threads(int count) -> ()", set_num_threads,
      "Sets how many threads an op may use, for every thread that calls ops."},

@@ -3,7 +3,7 @@
 
 #include "core/values.h"
 
-/* A new handle, which weighs nothing, as a view's doesn't. */
+/* A new handle. Its bytes are already counted, so it adds none. */
 static tffi_value export_argument(tffi_job *job, const tffi_value *tensor) {
     const slot *pinned = job_pin(job, tensor, TFFI_TENSOR);
     if (!pinned)

@@ -4,16 +4,27 @@
 #include "core/allocator.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/memory.h"
+
 enum { ALIGNMENT = 64, IDLE_SECONDS = 1 }; /* libtorch's kernels count on this alignment */
+
+/* Some of libtorch's builds for other processors have a mimalloc of their own. */
+#ifdef __x86_64__
+enum { LIBTORCH_USES_MALLOC = true };
+#else
+enum { LIBTORCH_USES_MALLOC = false };
+#endif
 
 static struct {
     void *(*malloc_aligned)(size_t size, size_t alignment);
     void (*free)(void *data);
+    size_t (*usable_size)(const void *data);
     void (*thread_init)(void);
     void (*collect)(bool force);
 } mi;
@@ -49,33 +60,78 @@ OUT_OF_LINE static void note_activity(void) {
 
 static void forget_watcher(void) { state = UNWATCHED; }
 
-HOT static void *allocate(size_t size) {
-    /* Blocks whose size is a multiple of the alignment come aligned, on mimalloc's fast path. */
-    size_t rounded = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
-    return rounded < size ? NULL : mi.malloc_aligned(rounded, ALIGNMENT);
+static int64_t counted_size(size_t usable_size) {
+    return usable_size > MEMORY_PER_TENSOR ? (int64_t)usable_size : MEMORY_PER_TENSOR;
 }
 
-HOT static void release(void *data) {
+HOT __attribute__((flatten)) static void *allocate(size_t size) {
+    /* Blocks whose size is a multiple of the alignment come aligned, on mimalloc's fast path. */
+    size_t rounded = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+    void *data = rounded < size ? NULL : mi.malloc_aligned(rounded, ALIGNMENT);
+    if (LIKELY(data))
+        memory_count_allocation(counted_size(mi.usable_size(data)));
+    return data;
+}
+
+HOT __attribute__((flatten)) static void release(void *data) {
+    if (LIKELY(data))
+        memory_count_allocation(-counted_size(mi.usable_size(data)));
     mi.free(data);
     if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) != BUSY))
         note_activity();
 }
 
-void allocator_install(tffi_job *job) {
+static bool open_mimalloc(tffi_job *job) {
     const char *choice = getenv("TORCHFFI_ALLOCATOR");
     if (choice && strcmp(choice, "libtorch") == 0)
-        return;
+        return false;
     /* Locally, and by its mi_ names alone: it also exports malloc. A build may have none. */
     void *library =
         dlopen(job_format(job, "%s/libmimalloc.so", paths.home).text, RTLD_NOW | RTLD_LOCAL);
     if (!library || job->status)
-        return;
+        return false;
     *(void **)&mi.malloc_aligned = dlsym(library, "mi_malloc_aligned");
     *(void **)&mi.free = dlsym(library, "mi_free");
+    *(void **)&mi.usable_size = dlsym(library, "mi_usable_size");
     *(void **)&mi.thread_init = dlsym(library, "mi_thread_init");
     *(void **)&mi.collect = dlsym(library, "mi_collect");
     pthread_atfork(NULL, NULL, forget_watcher);
-    bridge.use_allocator(allocate, release);
+    return true;
 }
 
-const char *allocator_name(void) { return mi.free ? "mimalloc" : "libtorch"; }
+/* ---- Without mimalloc ---------------------------------------------------------------------- */
+
+static void *allocate_from_malloc(size_t size) {
+    void *data = NULL;
+    if (posix_memalign(&data, ALIGNMENT, size) == 0)
+        memory_count_allocation(counted_size(malloc_usable_size(data)));
+    return data;
+}
+
+static void release_to_malloc(void *data) {
+    if (data)
+        memory_count_allocation(-counted_size(malloc_usable_size(data)));
+    free(data);
+}
+
+/* These come in either order, and the second one to come has malloc installed. */
+enum { LIBTORCH_KEPT_ITS_OWN = 1, COUNTING_IS_REQUIRED = 2, USES_MALLOC = 3 };
+static atomic_int conditions;
+
+static void meet_condition(int condition) {
+    if ((atomic_fetch_or(&conditions, condition) ^ condition) == USES_MALLOC)
+        bridge.use_allocator(allocate_from_malloc, release_to_malloc);
+}
+
+void allocator_install(tffi_job *job, bool is_fresh) {
+    if (is_fresh && open_mimalloc(job))
+        bridge.use_allocator(allocate, release);
+    else if (is_fresh || LIBTORCH_USES_MALLOC)
+        meet_condition(LIBTORCH_KEPT_ITS_OWN);
+}
+
+void allocator_require_counting(void) { meet_condition(COUNTING_IS_REQUIRED); }
+
+const char *allocator_name(void) {
+    return mi.free ? "mimalloc" : conditions == USES_MALLOC ? "malloc" : "libtorch";
+}

@@ -1,14 +1,18 @@
-/* mimalloc as libtorch's allocator for CPU tensors. */
+/* The allocator of CPU tensors, which counts their bytes. */
 #ifndef ALLOCATOR_H
 #define ALLOCATOR_H
 
 #include "core/job.h"
 
-/* Only for a libtorch that has allocated nothing yet: oneDNN frees through whichever allocator is
- * current, so a later swap crashes it. */
-void allocator_install(tffi_job *job);
+/* Gives libtorch mimalloc if `is_fresh`, which means that it has allocated nothing yet: oneDNN
+ * frees through whichever allocator is current, so a later swap would crash it. */
+void allocator_install(tffi_job *job, bool is_fresh);
 
-/* "mimalloc" or "libtorch". */
+/* For a host with a garbage collector, before or after the start. Without mimalloc, tensors are
+ * then counted on their way to malloc, which can free what libtorch's own allocator made. */
+void allocator_require_counting(void);
+
+/* "mimalloc", "malloc" or "libtorch". */
 const char *allocator_name(void);
 
 #endif

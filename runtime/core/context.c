@@ -16,6 +16,7 @@ void context_init(tffi_context *cx) {
 void context_init_for_kernel(tffi_context *cx, const tffi_context *parent) {
     *cx = (tffi_context){.settings = parent->settings, .host = parent->host, .root = parent->root};
     cx->settings.one_based = cx->settings.whole_floats = cx->settings.queue_deleters = false;
+    cx->settings.collect = NULL;
 }
 
 void context_init_for_callback(tffi_context *cx, const tffi_context *parent) {
@@ -56,9 +57,20 @@ EXPORT tffi_context *tffi_context_new(void) {
     return cx;
 }
 
+/* Autocast's casts last as long as the host's block does. A kernel or a callback that switches it
+ * off for a moment leaves them. */
+static void set_autocast(const tffi_context *cx, int8_t *autocast, int64_t value) {
+    if (*autocast >= 0 && cx->root == cx && runtime_started)
+        bridge.forget_casts();
+    *autocast = (int8_t)value;
+}
+
 EXPORT void tffi_context_free(tffi_context *cx) {
-    if (cx)
-        context_clear(cx);
+    if (!cx)
+        return;
+    set_autocast(cx, &cx->settings.modes.autocast_cpu, -1);
+    set_autocast(cx, &cx->settings.modes.autocast_cuda, -1);
+    context_clear(cx);
     free(cx);
 }
 
@@ -97,7 +109,7 @@ EXPORT int32_t tffi_context_set(tffi_context *cx, int32_t setting, int64_t value
     if (on && (value == 0 || value == 1))
         *on = value;
     else if (autocast && (value == -1 || (type && type->family == DTYPE_FLOATING)))
-        *autocast = (int8_t)value;
+        set_autocast(cx, autocast, value);
     else
         return TFFI_ERROR_USAGE;
     all->modes.grad = all->grad && !all->modes.inference;

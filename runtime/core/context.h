@@ -13,6 +13,7 @@ typedef struct settings {
     bool one_based, whole_floats, boxed, queue_deleters;
     void *(*leave)(void);
     void (*resume)(void *);
+    void (*collect)(int32_t full);
 } settings;
 
 /* The handles made in the open scopes, oldest first. A scope starts at a marker. */
@@ -28,7 +29,8 @@ struct tffi_context {
     /* The context with no parent, on which the warnings wait. */
     tffi_context *root;
     scopes scopes;
-    tffi_value warnings; /* None, or a list with room for CONTEXT_MAX_WARNINGS */
+    uint64_t last_result; /* its handle, for the collector */
+    tffi_value warnings;  /* None, or a list with room for CONTEXT_MAX_WARNINGS */
 };
 
 void context_init(tffi_context *cx);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/notices.h"
+#include "core/memory.h"
 #include "core/thread.h"
 
 enum { LIVE = 1, PIN = 2, CHUNK_SLOTS = 512, MAX_CHUNKS = 1 << 19, LAST_GENERATION = INT32_MAX };
@@ -62,7 +62,13 @@ static void drop_reference(uint32_t kind, void *pointer) {
     }
 }
 
-uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes) {
+/* What an allocator has counted, its handles don't count again. */
+OUT_OF_LINE static void count_storage(bridge_storage storage, int64_t sign) {
+    if (storage.counter == COUNTED_BY_HANDLES)
+        memory_count(storage.device, sign * storage.bytes);
+}
+
+uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, bridge_storage storage) {
     if (UNLIKELY(!own->first) && !refill(own)) {
         drop_reference(kind, pointer);
         return 0;
@@ -70,9 +76,13 @@ uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes
     slot *fresh = pop(own);
     __atomic_store_n(&fresh->pointer, pointer, __ATOMIC_RELAXED); /* `release_group` peeks at it */
     fresh->kind = kind;
-    fresh->bytes = bytes >= NOTICES_SMALLEST_COUNTED ? bytes : 0;
-    if (UNLIKELY(fresh->bytes))
-        notices_count_bytes(bytes);
+    fresh->storage = storage;
+    if (UNLIKELY(storage.bytes >= MEMORY_PER_TENSOR))
+        count_storage(storage, 1);
+    else
+        fresh->storage.bytes = 0;
+    if (UNLIKELY(storage.counter == COUNTED_BY_DEVICE))
+        memory_poll(storage.device);
     uint64_t generation = atomic_load_explicit(&fresh->state, memory_order_relaxed);
     atomic_store_explicit(&fresh->state, generation | LIVE, memory_order_release);
     return generation | fresh->index;
@@ -83,15 +93,15 @@ uint64_t handles_duplicate(slot *pinned) {
         bridge.tensor_retain(pinned->pointer);
     else
         ((object *)pinned->pointer)->references++;
-    return handles_new(&thread_self()->free_slots, pinned->kind, pinned->pointer, pinned->bytes);
+    return handles_new(&thread_self()->free_slots, pinned->kind, pinned->pointer, pinned->storage);
 }
 
 /* The slot is neither live nor pinned. Its reference goes last, as that may release others. */
 HOT OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
     uint32_t kind = dead->kind;
     void *pointer = dead->pointer;
-    if (UNLIKELY(dead->bytes))
-        notices_count_bytes(-dead->bytes);
+    if (UNLIKELY(dead->storage.bytes))
+        count_storage(dead->storage, -1);
     /* A slot with no generation left is retired, so that no handle is ever made twice. */
     if (generation < LAST_GENERATION) {
         slot_list *own = &thread_self()->free_slots;
@@ -156,7 +166,7 @@ static int64_t release_group(uint64_t *handles, int64_t count) {
     }
     for (int64_t i = 0; i < dead_count; i++)
         if (dead[i]->kind == TFFI_TENSOR && bridge.tensor_prefetch(dead[i]->pointer))
-            bytes += dead[i]->bytes;
+            bytes += dead[i]->storage.bytes;
     for (int64_t i = 0; i < dead_count; i++)
         recycle(dead[i], dead[i]->state >> 32);
     return bytes;

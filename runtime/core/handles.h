@@ -19,7 +19,7 @@ typedef struct slot {
     _Atomic uint64_t state; /* generation << 32 | pins << 1 | live */
     void *pointer;          /* a TensorImpl, so that its address is an at::Tensor &; or an object */
     struct slot *next_free;
-    int64_t bytes; /* what it adds to the live bytes */
+    bridge_storage storage; /* of no bytes if they are few, or another handle's */
     uint32_t index;
     _Atomic uint32_t scope_position;
     uint32_t kind; /* TFFI_TENSOR or TFFI_OBJECT */
@@ -32,7 +32,7 @@ typedef struct slot_list {
 
 /* A handle that takes over one reference. If memory runs out it is 0, and drops the reference.
  * `own` is the calling thread's list of free slots. */
-uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, int64_t bytes);
+uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, bridge_storage storage);
 
 /* Another handle to what a pinned slot holds, or 0. */
 uint64_t handles_duplicate(slot *pinned);

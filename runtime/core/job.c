@@ -145,8 +145,9 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
     return job_keep(job, *result);
 }
 
-static tffi_value own_sized(tffi_job *job, void *tensor, int64_t bytes) {
-    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, bytes);
+static tffi_value own_sized(tffi_job *job, void *tensor, bridge_storage storage) {
+    uint64_t handle =
+        handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, storage);
     if (UNLIKELY(!handle))
         job_out_of_memory(job);
     return values_make(handle ? TFFI_TENSOR : TFFI_NONE, 0, handle, 0);
@@ -155,7 +156,7 @@ static tffi_value own_sized(tffi_job *job, void *tensor, int64_t bytes) {
 tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source) {
     if (UNLIKELY(tensor == bridge.undefined_tensor))
         return values_make(TFFI_NONE, 0, 0, 0);
-    return own_sized(job, tensor, bridge.tensor_bytes(tensor, source));
+    return own_sized(job, tensor, bridge.tensor_storage(tensor, source));
 }
 
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
@@ -163,7 +164,9 @@ tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
 }
 
 tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes) {
-    return job_keep(job, own_sized(job, tensor, bytes));
+    bridge_storage storage = bridge.tensor_storage(tensor, NULL);
+    storage.bytes = bytes;
+    return job_keep(job, own_sized(job, tensor, storage));
 }
 
 __attribute__((cold, noinline)) static void refuse_handle(tffi_job *job, uint32_t given,

@@ -204,7 +204,6 @@ bool libtorch_open(tffi_job *job) {
     if (job->status || !open_bridge(job))
         return false;
     libtorch_library = library;
-    if (is_first)
-        allocator_install(job);
+    allocator_install(job, is_first);
     return !job->status;
 }

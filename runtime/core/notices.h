@@ -4,25 +4,18 @@
 
 #include "core/context.h"
 
-/* A smaller tensor weighs about as much as the host's own object for it, which the host counts. */
-enum { NOTICES_SMALLEST_COUNTED = 1024 };
-
 /* TFFI_COLLECT and TFFI_DRAIN, as they stand for the process. */
 extern atomic_uint notices_raised;
 
 static inline uint32_t notices_for(const tffi_context *cx) {
     uint32_t flags = atomic_load_explicit(&notices_raised, memory_order_relaxed);
-    if (!cx->settings.queue_deleters)
-        flags &= ~(uint32_t)TFFI_DRAIN;
+    if (UNLIKELY(flags))
+        flags &= (cx->settings.queue_deleters ? TFFI_DRAIN : 0) |
+                 (cx->settings.collect ? 0 : TFFI_COLLECT);
     return cx->root->warnings.kind == TFFI_NONE ? flags : flags | TFFI_WARNED;
 }
 
-void notices_count_bytes(int64_t change);
-int64_t notices_live_bytes(void);
-
-/* Lowers TFFI_COLLECT. True if so much survived that the host should collect in full, and call
- * again. */
-bool notices_collected(void);
+void notices_set(uint32_t notice, bool is_raised);
 
 /* A host's deleter on its way through libtorch. It stays silent until it is armed, so a call that
  * fails leaves the host's data with the host. */

@@ -14,7 +14,8 @@ tffi_value objects_new(tffi_job *job, const tffi_class *type, void *data) {
         return job_out_of_memory(job);
     }
     *fresh = (object){1, type, data};
-    uint64_t handle = handles_new(&job_frame(job)->thread->free_slots, TFFI_OBJECT, fresh, 0);
+    uint64_t handle =
+        handles_new(&job_frame(job)->thread->free_slots, TFFI_OBJECT, fresh, (bridge_storage){0});
     return handle ? job_keep(job, (tffi_value){TFFI_OBJECT, .handle = handle, .label = type->name})
                   : job_out_of_memory(job);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "codes.h"
+#include "core/collector.h"
 #include "core/elements.h"
 #include "core/notices.h"
 #include "dtypes.h"
@@ -187,12 +188,34 @@ tffi_value tensors_copy_in(tffi_job *job, const tffi_array *array, int32_t type)
     return copy;
 }
 
+/* The arguments of tffi_tensor_copy_in or tffi_tensor_copy_out. */
+typedef struct copy_request {
+    tffi_context *cx;
+    const tffi_array *array;
+    const tffi_value *tensor;
+    int32_t type, order;
+    void *buffer;
+    int64_t size;
+    tffi_value *result;
+} copy_request;
+
+static int32_t run_copy(int32_t (*attempt)(const void *), const copy_request *asked) {
+    return collector_is_set(asked->cx)
+               ? collector_call(asked->cx, asked->tensor, 1, attempt, asked, asked->result)
+               : attempt(asked);
+}
+
+static int32_t attempt_copy_in(const void *data) {
+    const copy_request *asked = data;
+    frame call;
+    tffi_job *job = job_open(&call, asked->cx, asked->result);
+    call.may_retry = true;
+    return job_close(job, tensors_copy_in(job, asked->array, asked->type), asked->result);
+}
+
 EXPORT int32_t tffi_tensor_copy_in(tffi_context *cx, const tffi_array *array, int32_t type,
                                    tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, cx, result);
-    call.may_retry = true;
-    return job_close(job, tensors_copy_in(job, array, type), result);
+    return run_copy(attempt_copy_in, &(copy_request){cx, array, .type = type, .result = result});
 }
 
 /* ---- Describing and copying out ------------------------------------------------------------ */
@@ -268,12 +291,19 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
         memcpy(buffer, target.data, (size_t)size);
 }
 
+static int32_t attempt_copy_out(const void *data) {
+    const copy_request *asked = data;
+    frame call;
+    tffi_job *job = job_open(&call, asked->cx, asked->result);
+    call.may_retry = true;
+    if (job_given(job, asked->tensor, "tensor"))
+        tensors_copy_out(job, *asked->tensor, asked->type, asked->order, asked->buffer,
+                         asked->size);
+    return job_close(job, tffi_none(), asked->result);
+}
+
 EXPORT int32_t tffi_tensor_copy_out(tffi_context *cx, const tffi_value *tensor, int32_t type,
                                     int32_t order, void *buffer, int64_t size, tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, cx, result);
-    call.may_retry = true;
-    if (job_given(job, tensor, "tensor"))
-        tensors_copy_out(job, *tensor, type, order, buffer, size);
-    return job_close(job, tffi_none(), result);
+    return run_copy(attempt_copy_out,
+                    &(copy_request){cx, NULL, tensor, type, order, buffer, size, result});
 }

@@ -95,8 +95,10 @@ Test(abi, the_library_exports_these_functions_and_nothing_else) {
     cr_assert(symbols && fgets(found, sizeof found, symbols) && pclose(symbols) == 0);
     cr_assert_str_eq(
         found, "tffi_abi_version tffi_call_op tffi_context_free tffi_context_get tffi_context_new "
-               "tffi_context_set tffi_context_set_lock tffi_dlpack_export tffi_dlpack_import "
-               "tffi_function_new tffi_op_call tffi_op_find tffi_plugin_load tffi_release "
+               "tffi_context_set tffi_context_set_collector tffi_context_set_lock "
+               "tffi_dlpack_export tffi_dlpack_import "
+               "tffi_function_new tffi_op_call tffi_op_call_in_base tffi_op_find tffi_plugin_load "
+               "tffi_release "
                "tffi_release_handles tffi_scope_close tffi_scope_detach tffi_scope_open tffi_start "
                "tffi_status_name tffi_tensor_copy_in tffi_tensor_copy_out tffi_tensor_describe "
                "tffi_tensor_wrap tffi_value_copy ");

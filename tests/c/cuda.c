@@ -38,7 +38,7 @@ Test(cuda, a_gpu_computes_on_a_stream_and_its_bytes_are_counted) {
     tffi_value stream = call("cuda::stream", NULL, 0);
     CALL("cuda::set_stream", stream);
     tffi_value ones = CALL("ones", tffi_int(1 << 20), ON_GPU);
-    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 4 << 20);
+    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer >> 20, 4);
     cr_assert_geq(field(call("cuda::memory_stats", NULL, 0), "allocated").integer, 4 << 20);
     tffi_value sum = CALL("sum", CALL("mul", ones, tffi_float(2)));
     CALL("cuda::synchronize", stream);

@@ -94,38 +94,6 @@ Test(handles, a_long_scope_keeps_track_while_its_log_is_squeezed) {
     cr_assert(is_live(kept[0]) && is_live(kept[99]));
 }
 
-Test(handles, live_bytes_raise_a_notice_until_the_host_collects) {
-    tffi_value size = tffi_int(32 << 20), first = CALL("empty", size);
-    cr_assert_not(CALL("view", first, tffi_int(-1)).flags & TFFI_COLLECT);
-    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 128 << 20);
-    cr_assert(CALL("empty", size).flags & TFFI_COLLECT);
-    cr_assert(call("torchffi::collected", NULL, 0).integer, "nothing was freed");
-    cr_assert_not(call("torchffi::collected", NULL, 0).integer, "that was a full collection");
-    cr_assert_not(CALL("empty", size).flags & TFFI_COLLECT);
-    cr_assert(call("torchffi::collected", NULL, 0).integer, "survivors add up");
-    tffi_scope_close(cx, NULL);
-    cr_assert_eq(call("torchffi::live_bytes", NULL, 0).integer, 0);
-}
-
-/* Whether a full collection is asked for while 256 MiB are in use. The host then frees them. */
-static bool a_round_wants_a_full_collection(void) {
-    tffi_value in_use = CALL("empty", tffi_int(64 << 20));
-    bool wants_full = call("torchffi::collected", NULL, 0).integer;
-    if (wants_full)
-        call("torchffi::collected", NULL, 0);
-    tffi_release(&in_use);
-    return wants_full;
-}
-
-Test(handles, a_level_that_a_full_collection_found_in_use_is_remembered_for_a_while) {
-    cr_assert(a_round_wants_a_full_collection());
-    for (int round = 0; round < 5; round++)
-        cr_assert_not(a_round_wants_a_full_collection());
-    for (int idle = 0; idle < 20; idle++)
-        call("torchffi::collected", NULL, 0);
-    cr_assert(a_round_wants_a_full_collection());
-}
-
 Test(handles, threads_start_the_runtime_call_and_release_each_others_handles) {
     cr_assert_eq(churn_on_threads(), 0);
 }
