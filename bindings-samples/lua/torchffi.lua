@@ -293,6 +293,16 @@ ffi.metatype(Handle, {
     __mod = op("remainder"), __pow = op("pow"),
 })
 
+-- Where PyTorch's function differs from the op of its name, the name means the function.
+for _, found in ipairs(torchffi.call_op("torchffi::names", "torch", { search = false })) do
+    torchffi[found.name] = op("torch::" .. found.name)
+    if found.method then methods[found.name] = op("torch::" .. found.name, C.TFFI_RECEIVER) end
+end
+
+torchffi.nn = {
+    functional = setmetatable({}, { __index = function(_, name) return op("functional::" .. name) end }),
+}
+
 -- Any name that these two tables lack is an op.
 setmetatable(methods, { __index = function(_, name) return op(name, C.TFFI_RECEIVER) end })
 return setmetatable(torchffi, { __index = function(_, name) return op(name) end })

@@ -45,12 +45,14 @@ def test_namespaces_follow_pytorch():
     assert T.nn.functional.linear(T.ones(2), matrix).tolist() == [2, 4]
 
 
-def test_nn_functional_has_only_pytorchs_names_and_real_ops():
-    ops = {name: op for name, op in vars(T.nn.functional).items() if isinstance(op, T.Op)}
-    assert len(ops) > 50
-    for name, op in ops.items():
-        assert hasattr(torch.nn.functional, name)
-        assert f"aten::{name}" in op.__doc__
+def test_a_function_or_method_is_pytorchs_and_the_op_stays_bare():
+    runs = T.tensor([1, 1, 2])
+    assert T.unique_consecutive(runs).tolist() == runs.unique_consecutive().tolist() == [1, 2]
+    for bare in (T.ops.aten.unique_consecutive, T.op("unique_consecutive")):
+        assert len(bare(runs)) == 3
+    assert T.nn.functional.embedding(T.tensor([1]), T.eye(2)).tolist() == [[0, 1]]
+    assert T.embedding(T.eye(2), T.tensor([1])).tolist() == [[0, 1]]
+    assert "functional::embedding(Tensor input" in T.nn.functional.embedding.__doc__
 
 
 BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le eq ne gt ge"

@@ -28,7 +28,8 @@ from ._tensor import is_tensor
 from ._types import device, dtype, layout, memory_format
 
 _runtime.start()
-globals().update(_runtime.offer_aten() | _types.constants() | globals())
+globals().update(_runtime.offer_top_level() | _types.constants() | globals())
+vars(nn.functional).update(_runtime.offer("functional"))
 
 # A module with a real __getattr__ makes the interpreter look every attribute up the slow way.
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ def start() -> None:
     _C.start(_own_libtorch())
 
 
-def _offer(namespace: str, search: bool) -> dict[str, Op]:
+def offer(namespace: str, search: bool = False) -> dict[str, Op]:
     """Gives Tensor the methods of a namespace that it lacks, and returns the functions by name."""
     prefix = "" if namespace == "aten" else f"{namespace}::"
     functions, members = {}, vars(Tensor)
@@ -41,10 +41,11 @@ def _offer(namespace: str, search: bool) -> dict[str, Op]:
     return functions
 
 
-def offer_aten() -> dict[str, Op]:
+def offer_top_level() -> dict[str, Op]:
     """Gives Tensor its methods, and returns the package's functions by name."""
     own = {name: Op(f"torchffi::{name}", True) for name in _TOP_LEVEL}
-    return own | _offer("aten", search=False)  # the dispatcher's few others are under `ops.aten`
+    spellings = offer("torch")  # first, since a method is never replaced
+    return own | offer("aten") | spellings  # the dispatcher's few others are under `ops.aten`
 
 
 def op(name: str) -> Op:
@@ -56,7 +57,7 @@ def load_plugin(name: str | os.PathLike[str]) -> None:
     """Loads a plugin by name, or a plugin or libtorch extension by its path."""
     call_op("torchffi::load_plugin", name if isinstance(name, str) else os.path.abspath(name))
     for namespace in dir(ops):
-        _offer(namespace, search=True)
+        offer(namespace, search=True)
 
 
 class Namespace:

@@ -1,24 +1,26 @@
-"""The functions of `torch.nn.functional` whose ops take their arguments in the same order.
+"""The functions of `torch.nn.functional`: the runtime's ops `functional::NAME`, added at import."""
 
-The others, such as `embedding` and `batch_norm`, are at the top level with their schema's order.
-"""
-
-from .._C import Op
 from .._hints import TYPE_CHECKING
 
-_NAMES = """
-    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d
-    bilinear binary_cross_entropy celu conv1d conv2d conv3d conv_transpose1d conv_transpose2d
-    conv_transpose3d cosine_similarity cross_entropy dropout elu gelu glu group_norm hardshrink
-    hardsigmoid hardswish hardtanh interpolate l1_loss layer_norm leaky_relu linear log_softmax
-    logsigmoid max_pool1d max_pool2d max_pool3d mish mse_loss normalize one_hot pad
-    pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu relu relu6 rms_norm
-    scaled_dot_product_attention selu sigmoid silu smooth_l1_loss softmax softplus softshrink tanh
-    threshold
-"""
-
-globals().update({name: Op(name, offered=True) for name in _NAMES.split()})
-
 if TYPE_CHECKING:
+    from .._C import Op
 
     def __getattr__(name: str) -> Op: ...
+
+
+class ScalingType:
+    """How the scales of `scaled_mm` are laid out."""
+
+    TensorWise = "TensorWise"
+    RowWise = "RowWise"
+    BlockWise1x16 = "BlockWise1x16"
+    BlockWise1x32 = "BlockWise1x32"
+    BlockWise1x128 = "BlockWise1x128"
+    BlockWise128x128 = "BlockWise128x128"
+
+
+class SwizzleType:
+    """How the scales of `scaled_mm` are ordered in memory."""
+
+    NO_SWIZZLE = "NO_SWIZZLE"
+    SWIZZLE_32_4_4 = "SWIZZLE_32_4_4"

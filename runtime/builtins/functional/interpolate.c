@@ -1,16 +1,13 @@
-/* torch.nn.functional.interpolate, which picks one of libtorch's resampling ops. */
-#include <stdbool.h>
-
-#include "builtins/builtins.h"
+/* interpolate, which picks one of libtorch's resampling ops, and its deprecated names. */
+#include "builtins/functional/functional.h"
 #include "text.h"
 
-enum { MAX_SPATIAL_DIMS = 3 };
 enum { INPUT, SIZE, SCALE_FACTOR, MODE, ALIGN_CORNERS, RECOMPUTE, ANTIALIAS };
 
 typedef struct {
     const char *name;
-    const char *ops[MAX_SPATIAL_DIMS]; /* by the count of spatial dimensions */
-    const char *antialiased;           /* for two of them */
+    const char *ops[MOST_SPATIAL_DIMS]; /* by the count of spatial dimensions */
+    const char *antialiased;            /* for two of them */
     enum { NEAREST, INTERPOLATING, POOLING } family;
 } mode;
 
@@ -46,11 +43,8 @@ static const char *choose_op(tffi_job *job, const mode *mode, int dims, const tf
     const char *op = NULL;
     if (args[ANTIALIAS].integer)
         op = dims == 2 ? mode->antialiased : NULL;
-    else if (dims >= 1 && dims <= MAX_SPATIAL_DIMS)
+    else if (dims >= 1 && dims <= MOST_SPATIAL_DIMS)
         op = mode->ops[dims - 1];
-    if (!op)
-        TFFI_FAIL(job, TFFI_ERROR_VALUE, "mode %s %s antialias takes no %d-dimensional input",
-                  mode->name, args[ANTIALIAS].integer ? "with" : "without", dims + 2);
     if (mode->family != INTERPOLATING && args[ALIGN_CORNERS].kind != TFFI_NONE)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "align_corners has no meaning in mode %s", mode->name);
     if ((args[SIZE].kind == TFFI_NONE) == (args[SCALE_FACTOR].kind == TFFI_NONE))
@@ -58,37 +52,15 @@ static const char *choose_op(tffi_job *job, const mode *mode, int dims, const tf
     if (args[SIZE].kind != TFFI_NONE && args[RECOMPUTE].kind == TFFI_BOOL &&
         args[RECOMPUTE].integer)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "recompute_scale_factor has no meaning beside a size");
+    if (!op && (args[ANTIALIAS].integer || (dims == 2 && mode->antialiased)))
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "mode %s %s antialias takes no %d-dimensional input",
+                  mode->name, args[ANTIALIAS].integer ? "with" : "without", dims + 2);
+    if (!op)
+        TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED, "mode %s takes no %d-dimensional input",
+                  mode->name, dims + 2);
+    if (!mode->ops[1] && mode->antialiased && args[ALIGN_CORNERS].integer)
+        TFFI_FAIL(job, TFFI_ERROR_VALUE, "mode %s can't align corners", mode->name);
     return op;
-}
-
-/* Spreads one number over the spatial dimensions. None stays None. */
-static tffi_value spread(tffi_job *job, tffi_value given, const char *name, tffi_value *items,
-                         int dims) {
-    if (given.kind == TFFI_NONE)
-        return given;
-    tffi_value list = given.kind == TFFI_LIST ? given : tffi_list(&given, 1);
-    if (list.count != 1 && list.count != dims)
-        return TFFI_FAIL(job, TFFI_ERROR_VALUE,
-                         "%s needs one number, or one for each of the %d spatial dimensions", name,
-                         dims);
-    for (int dim = 0; dim < dims; dim++) {
-        items[dim] = list.items[list.count == 1 ? 0 : dim];
-        if (items[dim].kind != TFFI_INT && items[dim].kind != TFFI_FLOAT)
-            return TFFI_FAIL(job, TFFI_ERROR_TYPE, "%s must be a number or a list of them", name);
-    }
-    return tffi_list(items, dims);
-}
-
-/* Turns scale factors into the sizes that they lead to, in place. */
-static void scales_to_sizes(tffi_job *job, tffi_value scales, const int64_t *sizes) {
-    for (int64_t dim = 0; dim < scales.count; dim++) {
-        tffi_value *item = &scales.items[dim];
-        double scale = item->kind == TFFI_INT ? (double)item->integer : item->real;
-        double size = (double)sizes[dim] * scale;
-        *item = size >= 0 && size < 0x1p63
-                    ? tffi_int((int64_t)size)
-                    : TFFI_FAIL(job, TFFI_ERROR_VALUE, "scale_factor is negative or too large");
-    }
 }
 
 static tffi_value interpolate(tffi_job *job, const tffi_value *args) {
@@ -99,13 +71,11 @@ static tffi_value interpolate(tffi_job *job, const tffi_value *args) {
     if (!op || job->status != TFFI_OK)
         return tffi_none();
 
-    tffi_value items[MAX_SPATIAL_DIMS];
-    tffi_value size = spread(job, args[SIZE], "size", items, dims);
-    tffi_value scales = spread(job, args[SCALE_FACTOR], "scale_factor", items, dims);
+    tffi_value size = functional_spread(job, "size", args[SIZE], dims);
+    tffi_value scales = functional_spread(job, "scale_factor", args[SCALE_FACTOR], dims);
     bool recompute = args[RECOMPUTE].kind == TFFI_BOOL && args[RECOMPUTE].integer;
     if (scales.kind == TFFI_LIST && (recompute || mode->family == POOLING)) {
-        scales_to_sizes(job, scales, input.shape + 2);
-        size = scales;
+        size = functional_scale_sizes(job, "scale_factor", scales, &input);
         scales = tffi_none();
     }
     if (mode->family == POOLING)
@@ -116,12 +86,28 @@ static tffi_value interpolate(tffi_job *job, const tffi_value *args) {
     return TFFI_CALL(job, op, args[INPUT], size, tffi_bool(align_corners), scales);
 }
 
+static void deprecate(tffi_job *job, tffi_value *args) {
+    (void)args;
+    job->api->warn(job, "upsample and its kin are deprecated: use interpolate");
+}
+
+#define AMOUNT "(Tensor input, int[]? size=None, Any scale_factor=None"
+#define METHOD ", str mode=\"nearest\", bool? align_corners=None"
+#define INTERPOLATE                                                                                \
+    "interpolate" AMOUNT METHOD                                                                    \
+    ", bool? recompute_scale_factor=None, bool antialias=False) -> Tensor"
+#define DOC "Resamples the dimensions after batch and channel, to a size or by a factor."
+
 static const tffi_op_def interpolate_ops[] = {
-    {.schema = "aten::interpolate(Tensor input, int[]? size=None, Any scale_factor=None, "
-               "str mode=\"nearest\", bool? align_corners=None, bool? recompute_scale_factor=None, "
-               "bool antialias=False) -> Tensor",
-     .kernel = interpolate,
-     .doc = "Resamples the dimensions after batch and channel, to a size or by a factor."},
+    {KERNEL(INTERPOLATE, DOC, interpolate)},
+    {KERNEL_FIELDS("aten::" INTERPOLATE, 0, DOC, interpolate)},
+    {ROW("upsample" AMOUNT METHOD ") -> Tensor", "A deprecated name for interpolate.",
+         "functional::interpolate", deprecate)},
+    {ROW("upsample_nearest" AMOUNT ") -> Tensor", "A deprecated name for interpolate.",
+         "functional::interpolate", deprecate)},
+    {ROW("upsample_bilinear" AMOUNT ") -> Tensor",
+         "A deprecated name for bilinear interpolation with aligned corners.",
+         "functional::interpolate(input, size, scale_factor, \"bilinear\", True)", deprecate)},
     {0},
 };
 BUILTIN_OPS(interpolate_ops);
