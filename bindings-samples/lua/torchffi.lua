@@ -189,13 +189,8 @@ local function op(name, flags) return function(...) return call(name, flags or 0
 
 ---@param name string such as "add", "add.Tensor" or "torchvision::nms"
 function torchffi.call_op(name, ...) return call(name, 0, ...) end
-
----@param name string a plugin's name, or a path
-function torchffi.load_plugin(name)
-    local result = Value()
-    finish(C.tffi_plugin_load(context(), c_string(name), result), result)
-end
-
+---@type fun(name: string) a plugin's name, or a path
+torchffi.load_plugin = op("torchffi::load_plugin")
 ---@param x number goes as a float, even if it is whole
 function torchffi.as_float(x) return Value({ kind = C.TFFI_FLOAT, real = x }) end
 ---@param text string goes as bytes
@@ -293,16 +288,12 @@ ffi.metatype(Handle, {
     __mod = op("remainder"), __pow = op("pow"),
 })
 
--- Where PyTorch's function differs from the op of its name, the name means the function.
-for _, found in ipairs(torchffi.call_op("torchffi::names", "torch", { search = false })) do
-    torchffi[found.name] = op("torch::" .. found.name)
+for _, found in ipairs(call("torchffi::names", 0, "torch", { search = false })) do
+    torchffi[found.name] = op("torch::" .. found.name) -- PyTorch's function, not the bare op
     if found.method then methods[found.name] = op("torch::" .. found.name, C.TFFI_RECEIVER) end
 end
-
-torchffi.nn = {
-    functional = setmetatable({}, { __index = function(_, name) return op("functional::" .. name) end }),
-}
-
+local function functional(_, name) return op("functional::" .. name) end
+torchffi.nn = { functional = setmetatable({}, { __index = functional }) }
 -- Any name that these two tables lack is an op.
 setmetatable(methods, { __index = function(_, name) return op(name, C.TFFI_RECEIVER) end })
 return setmetatable(torchffi, { __index = function(_, name) return op(name) end })

@@ -71,5 +71,5 @@ int32_t bind_arguments(tffi_job *job, const overload *candidate, const arguments
             total += cost;
         }
     }
-    return total;
+    return candidate->is_last_resort ? total + COST_DEAR + 1 : total;
 }

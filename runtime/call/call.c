@@ -10,7 +10,7 @@
 #include "core/collector.h"
 #include "core/values.h"
 
-static tffi_value run(tffi_job *job, overload *which, const tffi_value *matched) {
+static tffi_value run(tffi_job *job, overload *which, tffi_value *matched) {
     tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
     if (UNLIKELY(!prepare(job, which)))
         return owned;

@@ -1,4 +1,5 @@
-/* Calls that PyTorch refuses in Python, because libtorch's kernel would corrupt memory on them. */
+/* Calls on which libtorch's kernel would corrupt memory, or its gradient be wrong. PyTorch's Python
+ * layer never makes them, so they are refused or mended here. */
 #ifndef REFUSALS_H
 #define REFUSALS_H
 

@@ -67,6 +67,9 @@ static void analyse(overload *fresh) {
     }
     fresh->self = schema_find(signature, "self");
     fresh->wraps_numbers = wraps_numbers(key_of(signature->name));
+    /* These are generated, and refuse an `out` of a wider dtype, which PyTorch's functions take. */
+    fresh->is_last_resort = fresh->wraps_numbers && schema_find(signature, "out") >= 0 &&
+                            text_starts(signature->overload_name, "Scalar");
 
     int32_t last = fresh->positional_count - 1;
     const schema_type *type = last == (fresh->self == 0) ? &signature->parameters[last].type : NULL;

@@ -20,8 +20,8 @@ struct tffi_op {
 
 typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } call_path;
 
-/* Fails the job if the arguments must not reach the kernel. */
-typedef void (*refusal)(tffi_job *job, const schema *signature, const tffi_value *matched);
+/* If the arguments must not reach the kernel, replaces them or fails the job. */
+typedef void (*refusal)(tffi_job *job, const schema *signature, tffi_value *matched);
 
 typedef enum duration { DURATION_SHORT, DURATION_BY_SIZE, DURATION_LONG } duration;
 
@@ -56,6 +56,7 @@ struct overload {
     int32_t self;             /* the position of `self`, or -1 */
     int32_t sizes;            /* that of an int list whose items may come one by one, or -1 */
     bool wraps_numbers;       /* a number may stand for a tensor */
+    bool is_last_resort;      /* it yields to an overload that wraps its number */
     bool unsupported;         /* it takes the names of dimensions */
 
     bool mutates, aliases;

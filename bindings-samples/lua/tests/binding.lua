@@ -144,6 +144,14 @@ function tests.the_example_fits_its_line()
     expect(printed, "weight 3.000, bias -1.000")
 end
 
+function tests.pytorchs_spellings_mean_its_functions_and_count_from_one()
+    local runs, F = torchffi.tensor({ 5, 5, 7 }), torchffi.nn.functional
+    expect(torchffi.unique_consecutive(runs):totable(), { 5, 7 })
+    expect(runs:unique_consecutive(true).inverse_indices:totable(), { 1, 1, 2 })
+    expect(#torchffi.call_op("unique_consecutive", runs), 3)
+    expect(F.embedding(torchffi.tensor({ 2 }), torchffi.eye(2)):totable(), { { 0, 1 } })
+end
+
 function tests.the_binding_is_under_300_lines()
     assert(select(2, read("bindings-samples/lua/torchffi.lua"):gsub("\n", "")) < 300)
 end
