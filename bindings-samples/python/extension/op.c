@@ -8,6 +8,7 @@ typedef struct op_object {
     vectorcallfunc vectorcall;
     call_site site;
     tensor_reader read;
+    vectorcallfunc call; /* for what `read` can't answer */
     PyObject *name;      /* owns the site's name */
     PyObject *overloads; /* a dict of those asked for so far, or null */
 } op_object;
@@ -82,7 +83,52 @@ static PyObject *read_or_call(PyObject *self, PyObject *const *objects, size_t c
             return answer;
         PyErr_Clear(); /* the op has an answer for a nested tensor, or else the same error */
     }
-    return op_vectorcall(self, objects, count, keywords);
+    return ((op_object *)self)->call(self, objects, count, keywords);
+}
+
+/* Two handles to one tensor describe it by the same sizes, at the same address. Null for what isn't
+ * a tensor, or has no description. */
+static const void *tensor_identity(PyObject *object) {
+    if (!tensor_check(object))
+        return NULL;
+    tffi_value value = tensor_value(object), result;
+    tffi_array array = {.size = sizeof array};
+    if (tffi_tensor_describe(&value, &array, &result) == TFFI_OK)
+        return array.shape;
+    tffi_release(&result);
+    return NULL;
+}
+
+/* Whether an op can give back the very tensor that it was given, though its schema doesn't say so.
+ */
+static bool may_return_argument(const char *name) {
+    static const char names[] =
+        " alpha_dropout atleast_1d atleast_2d atleast_3d bfloat16 bool byte cartesian_prod cdouble "
+        "cfloat char coalesce conj conj_physical contiguous cpu cuda double dropout "
+        "feature_alpha_dropout feature_dropout flatten float half int long pin_memory positive "
+        "real resolve_conj resolve_neg short sum_to_size to to_dense to_sparse to_sparse_bsc "
+        "to_sparse_bsr to_sparse_csc to_sparse_csr type_as ";
+    const size_t length = strlen(name);
+    for (const char *at = names; length > 0 && (at = strstr(at + 1, name));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return strncmp(name, "functional::", 12) == 0 || strncmp(name, "torch::", 7) == 0;
+}
+
+/* As in PyTorch, `x.float() is x` for a float tensor. The candidates are the first argument and the
+ * keywords, among which is any `out`. */
+static PyObject *call_keeping_identity(PyObject *self, PyObject *const *objects, size_t count,
+                                       PyObject *keywords) {
+    PyObject *result = op_vectorcall(self, objects, count, keywords);
+    const void *identity = result ? tensor_identity(result) : NULL;
+    const Py_ssize_t positional = PyVectorcall_NARGS(count);
+    const Py_ssize_t total = positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    for (Py_ssize_t i = 0; identity && i < total; i = i < positional ? positional : i + 1)
+        if (tensor_identity(objects[i]) == identity) {
+            Py_DECREF(result);
+            return Py_NewRef(objects[i]);
+        }
+    return result;
 }
 
 /* Op(name, offered=False). An op that the package offers under PyTorch's spelling is known to
@@ -102,7 +148,10 @@ static PyObject *op_new(PyTypeObject *type, PyObject *args, PyObject *keywords) 
                              .list_flags = offered ? TFFI_TUPLE : 0};
     self->read =
         self->site.name && type == &method_type ? tensor_reader_for(self->site.name) : NULL;
-    self->vectorcall = self->read ? read_or_call : op_vectorcall;
+    self->call = offered && self->site.name && may_return_argument(self->site.name)
+                     ? call_keeping_identity
+                     : op_vectorcall;
+    self->vectorcall = self->read ? read_or_call : self->call;
     if (!self->site.name || (!offered && find(&self->site) < 0))
         Py_CLEAR(self);
     return (PyObject *)self;
