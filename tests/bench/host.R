@@ -106,7 +106,7 @@ switch(row,
   features = {
     sides <- c(small = 4L, large = 1000L)
     items <- alist(
-      tolist = as.array(a), print = format(a), index = a[2:3, 3], mask = a[mask],
+      tolist = as.array(a), print = torch$format(a), index = a[2:3, 3], mask = a[mask],
       assign = target[order, ] <- a,
       index_select = torch$index_select(a, 1, i), max_dim = torch$max(a, 2)
     )

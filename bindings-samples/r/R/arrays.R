@@ -90,15 +90,8 @@ dim.tffi_tensor <- shape_of
 
 length.tffi_tensor <- function(x) .Call(C_array_length, x)
 
-# The default method finds any two external pointers equal.
-all.equal.tffi_tensor <- function(target, current, ...) {
-  all.equal(as.array(target), if (is_tensor(current)) as.array(current) else current, ...)
-}
-
-format.tffi_tensor <- function(x, ...) call_op("torchffi::format", x)
-
 print.tffi_tensor <- function(x, ...) {
-  writeLines(format(x))
+  writeLines(call_op("torchffi::format", x))
   invisible(x)
 }
 

@@ -8,6 +8,7 @@ members_by_class <- new.env(parent = emptyenv())
 dtypes <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
+  find_masked(baseenv())
   .Call(C_context_start, topenv())
   for (dtype in call_op("torchffi::dtypes")) dtypes[[dtype$name]] <- dtype
   bind_ops()

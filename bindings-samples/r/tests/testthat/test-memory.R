@@ -47,7 +47,7 @@ test_that("callbacks are let go in any order, and the others still work", {
     force(factor)
     function(grad) grad * factor
   }
-  leaves <- replicate(100, as_tensor(1, requires_grad = TRUE))
+  leaves <- replicate(100, as_tensor(1, requires_grad = TRUE), simplify = FALSE)
   for (i in seq_along(leaves)) leaves[[i]]$register_hook(scaling(i))
   kept <- sample(100, 40)
   leaves <- leaves[kept]

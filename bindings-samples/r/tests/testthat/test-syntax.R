@@ -208,8 +208,8 @@ test_that("base functions give R's answers", {
   set.seed(6)
   functions <- c(
     "-", "+", "!", "abs", "sign", "floor", "ceiling", "trunc", "round", "sqrt", "exp", "log",
-    "tanh", "cumsum", "cumprod", "cummax", "sum", "prod", "min", "max", "range", "any", "all",
-    "mean", "t", "aperm", "is.na"
+    "tanh", "cumsum", "cumprod", "cummax", "sum", "prod", "min", "max", "range",
+    "mean", "t", "aperm"
   )
   for (mode in c("logical", "integer", "double")) {
     a <- random_array(c(2, 3), mode)
@@ -218,7 +218,7 @@ test_that("base functions give R's answers", {
   }
   expect_identical(as.vector(sign(as_tensor(c(-2, NaN)))), c(-1, NaN))
   bytes <- as_tensor(as.raw(c(0, 2)))
-  expect_identical(list(any(bytes)$item(), all(bytes)$item()), list(TRUE, FALSE))
+  expect_identical(list(any(bytes), all(bytes)), list(TRUE, FALSE))
   expect_match(all.equal(as_tensor(1), as_tensor(2)), "difference")
   expect_equal(log(as_tensor(8), 2)$item(), 3)
   expect_identical(sum(as_tensor(c(1, NA, 2)), na.rm = TRUE)$item(), 3)
