@@ -34,8 +34,9 @@ typedef struct tffi_job {
 
 /* `args` has one unnamed value for each parameter of the schema, in order, with defaults filled
  * in, 0-based, and of the declared kind: a `float` is a TFFI_FLOAT, an `int[2]` a list of ints.
- * Several results go back as a list. Items and text in the answer must be static or the job's,
- * not on the kernel's stack: see `copy`. */
+ * The answer must fit the schema, and several results go back as a list. A kernel writes only to
+ * its own tensors and to arguments that are marked `Tensor(a!)`. Items and text in the answer must
+ * be static or the job's, not on the kernel's stack: see `copy`. */
 typedef tffi_value (*tffi_kernel)(tffi_job *job, const tffi_value *args);
 
 enum {
@@ -48,7 +49,7 @@ typedef struct tffi_op_def {
     const char *schema; /* "mine::softplus(Tensor self) -> Tensor"; null ends a table */
     tffi_kernel kernel;
     const char *doc;   /* a sentence or two, for help */
-    const char *roles; /* which arguments and results are indices, or null */
+    const char *roles; /* which arguments and results are indices: "" for none, null for unknown */
     void *data;
     uint64_t flags;
 } tffi_op_def;

@@ -201,7 +201,10 @@ static tffi_value run(tffi_job *job, const tffi_value *args) {
 
 #define OP(signature, body, help)                                                                  \
     {                                                                                              \
-        .schema = "mpi::" signature, .kernel = run, .doc = (help), .data = &(world_body) { body }  \
+        .schema = "mpi::" signature, .kernel = run, .doc = (help), .roles = "",                    \
+        .data = &(world_body) {                                                                    \
+            body                                                                                   \
+        }                                                                                          \
     }
 
 static const tffi_op_def ops[] = {

@@ -54,7 +54,8 @@ const tffi_op_def image_ops[] = {
     {.schema = "image::read_image(str path) -> Tensor",
      .kernel = read_image,
      .doc = "Reads a JPEG, PNG, WebP or GIF file as uint8 RGB of shape [3, height, width], turned "
-            "upright by its EXIF orientation. Alpha is dropped."},
+            "upright by its EXIF orientation. Alpha is dropped.",
+     .roles = ""},
     {0},
 };
 

@@ -93,6 +93,40 @@ bool needs_gradient(const OperatorHandle &op, const c10::IValue &value) {
     return value.toTensor().requires_grad() && c10::GradMode::is_enabled();
 }
 
+// The tensors that a call may write to. A write to raw memory raises no version, so they rise
+// first.
+class Writes {
+  public:
+    Writes(const c10::FunctionSchema &schema, c10::ArrayRef<c10::IValue> args) {
+        for (size_t i = 0; i < args.size(); i++)
+            if (const auto *alias = schema.arguments()[i].alias_info(); alias && writes(*alias))
+                add(args[i]);
+    }
+
+    bool all_were_by_ops() const {
+        return std::all_of(versions.begin(), versions.end(),
+                           [](const auto &was) { return was.first._version() != was.second; });
+    }
+
+  private:
+    static bool writes(const c10::AliasInfo &alias) {
+        const auto &items = alias.containedTypes();
+        return alias.isWrite() || std::any_of(items.begin(), items.end(), writes);
+    }
+
+    void add(const c10::IValue &value) {
+        if (value.isList())
+            for (const c10::IValue &item : value.toListRef())
+                add(item);
+        if (!value.isTensor() || !value.toTensor().defined() || value.toTensor().is_inference())
+            return;
+        value.toTensor().unsafeGetTensorImpl()->bump_version();
+        versions.emplace_back(value.toTensor(), value.toTensor()._version());
+    }
+
+    std::vector<std::pair<at::Tensor, int64_t>> versions;
+};
+
 class Hooked : public c10::OperatorKernel {
   public:
     explicit Hooked(const bridge_hooks *hooks) : hooks(hooks) {}
@@ -155,6 +189,7 @@ class Hooked : public c10::OperatorKernel {
         for (const c10::IValue &argument : args)
             records |= needs_gradient(op, argument);
         const Stack inputs = records ? args.vec() : Stack();
+        const Writes writes(op.schema(), args);
 
         if (traced) {
             refuse_bad_arguments(op, keys, stack);
@@ -170,8 +205,9 @@ class Hooked : public c10::OperatorKernel {
             with_job([&](tffi_job *job) {
                 const tffi_value given = from_stack(job, inputs, op.schema().arguments());
                 const tffi_value results = from_stack(job, stack, op.schema().returns());
-                push_results(job, op, stack, results.count,
-                             hooks->record(job, hooks, given, results, traced));
+                push_results(
+                    job, op, stack, results.count,
+                    hooks->record(job, hooks, given, results, traced && writes.all_were_by_ops()));
             });
     }
 

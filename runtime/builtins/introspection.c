@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "builtins/builtins.h"
+#include "call/index_base.h"
 #include "call/prepare.h"
 #include "core/allocator.h"
 #include "core/values.h"
@@ -59,9 +60,9 @@ static tffi_value list_ops(tffi_job *job, const tffi_value *args) {
         tffi_value name = registry_full_name(job, at);
         if (name_matches(args[0].text, name.text) || name_matches(args[0].text, at->schema.name)) {
             tffi_value path = path_of(job, at);
-            append(&found,
-                   RECORD(job, FIELD("name", name), FIELD("schema", tffi_string(at->schema.text)),
-                          FIELD("path", path)));
+            append(&found, RECORD(job, FIELD("name", name),
+                                  FIELD("schema", tffi_string(index_base_schema_text(job, at))),
+                                  FIELD("path", path)));
         }
     }
     return found.list;
@@ -86,24 +87,27 @@ static tffi_value list_names(tffi_job *job, const tffi_value *args) {
     return found.list;
 }
 
-static tffi_value describe_parameter(tffi_job *job, const schema_field *field) {
-    return RECORD(
-        job, FIELD("name", tffi_string(field->name)), FIELD("type", tffi_string(field->spelling)),
-        FIELD("has_default", tffi_bool(field->has_default)), FIELD("default", field->default_value),
-        FIELD("keyword_only", tffi_bool(field->keyword_only)),
-        FIELD("mutated", tffi_bool(field->mutated)));
+static tffi_value describe_parameter(tffi_job *job, overload *which, int32_t index) {
+    const schema_field *field = &which->schema.parameters[index];
+    return RECORD(job, FIELD("name", tffi_string(field->name)),
+                  FIELD("type", tffi_string(field->spelling)),
+                  FIELD("has_default", tffi_bool(field->has_default)),
+                  FIELD("default", index_base_default(job, which, index)),
+                  FIELD("keyword_only", tffi_bool(field->keyword_only)),
+                  FIELD("mutated", tffi_bool(field->mutated)));
 }
 
-static tffi_value describe_result(tffi_job *job, const schema_field *field) {
+static tffi_value describe_result(tffi_job *job, overload *which, int32_t index) {
+    const schema_field *field = &which->schema.results[index];
     return RECORD(job, FIELD("name", text_or_none(field->name)),
                   FIELD("type", tffi_string(field->spelling)));
 }
 
-static tffi_value describe_fields(tffi_job *job, const schema_field *fields, int32_t count,
-                                  tffi_value (*describe_one)(tffi_job *, const schema_field *)) {
+static tffi_value describe_fields(tffi_job *job, overload *which, int32_t count,
+                                  tffi_value (*describe_one)(tffi_job *, overload *, int32_t)) {
     tffi_value *items = job_allocate(job, count, sizeof *items);
     for (int32_t i = 0; items && i < count; i++)
-        items[i] = describe_one(job, &fields[i]);
+        items[i] = describe_one(job, which, i);
     return tffi_list(items, count);
 }
 
@@ -112,14 +116,13 @@ static tffi_value describe_overload(tffi_job *job, overload *which) {
     tffi_value path = path_of(job, which);
     return RECORD(
         job, FIELD("name", registry_full_name(job, which)),
-        FIELD("schema", tffi_string(signature->text)), FIELD("path", path),
+        FIELD("schema", tffi_string(index_base_schema_text(job, which))), FIELD("path", path),
         FIELD("doc", tffi_string(which->def && which->def->doc ? which->def->doc : "")),
         FIELD("function", tffi_bool(which->function)), FIELD("method", tffi_bool(which->method)),
         FIELD("module", tffi_string(which->module)),
-        FIELD("parameters", describe_fields(job, signature->parameters, signature->parameter_count,
-                                            describe_parameter)),
-        FIELD("results",
-              describe_fields(job, signature->results, signature->result_count, describe_result)),
+        FIELD("parameters",
+              describe_fields(job, which, signature->parameter_count, describe_parameter)),
+        FIELD("results", describe_fields(job, which, signature->result_count, describe_result)),
         FIELD("declared", tffi_bool(which->declared)));
 }
 
@@ -173,7 +176,7 @@ static const tffi_op_def introspection_ops[] = {
     {"torchffi::describe(str name) -> Any[]", describe,
      "A record (name, schema, path, doc, function, method, module, parameters, results, declared) "
      "for each overload. A parameter is (name, type, has_default, default, keyword_only, mutated), "
-     "and a result is (name, type)."},
+     "and a result is (name, type). Defaults are in the caller's index base."},
     {"torchffi::check_schemas() -> str[]", check_schemas,
      "A message for each declared schema that differs from the dispatcher's."},
     {"torchffi::dtypes() -> Any[]", list_dtypes,

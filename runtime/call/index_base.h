@@ -31,4 +31,8 @@ static inline void index_base_shift_in(tffi_job *job, const schema *signature, c
 tffi_value index_base_finish(tffi_job *job, const schema *signature, const roles *shifts,
                              tffi_value owned);
 
+/* For help: a parameter's default, and the whole schema, as the job's caller would spell them. */
+tffi_value index_base_default(tffi_job *job, overload *which, int32_t parameter);
+const char *index_base_schema_text(tffi_job *job, overload *which);
+
 #endif

@@ -21,7 +21,10 @@ static const char *line_of(const overload *which) {
     for (const assignment *at = latest; at; at = at->earlier)
         if (covers(at->name, which))
             return at->line;
-    return !which->def ? NULL : which->def->roles ? which->def->roles : "";
+    if (!which->def || which->def->roles)
+        return which->def ? which->def->roles : NULL;
+    /* A built-in op with no roles holds no index. Of a plugin's, nobody has said so. */
+    return which->def->flags & REGISTRY_FROM_PLUGIN ? NULL : "";
 }
 
 /* A null line means the table's. */

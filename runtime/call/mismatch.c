@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "call/convert.h"
+#include "call/index_base.h"
 #include "core/objects.h"
 #include "core/tensors.h"
 #include "core/values.h"
@@ -220,9 +221,9 @@ static int32_t nearness(tffi_job *job, const overload *candidate, const argument
 }
 
 void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given) {
-    const overload *shown[SHOWN_SIGNATURES] = {NULL};
+    overload *shown[SHOWN_SIGNATURES] = {NULL};
     int32_t scores[SHOWN_SIGNATURES] = {0};
-    for (const overload *at = op->first; at && !job->status; at = registry_next(op, at)) {
+    for (overload *at = op->first; at && !job->status; at = registry_next(op, at)) {
         int32_t score = nearness(job, at, given), place = SHOWN_SIGNATURES;
         for (; place > 0 && (!shown[place - 1] || scores[place - 1] < score); place--) {
             if (place < SHOWN_SIGNATURES) {
@@ -243,7 +244,8 @@ void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given) 
     }
     const char *signatures = "";
     for (int i = 0; i < SHOWN_SIGNATURES && shown[i] && !shown[i]->unsupported; i++)
-        signatures = job_format(job, "%s\n    %s", signatures, shown[i]->schema.text).text;
+        signatures =
+            job_format(job, "%s\n    %s", signatures, index_base_schema_text(job, shown[i])).text;
     job_fail(job, TFFI_ERROR_TYPE, "%s: %s.\nGiven: (%s)\nNearest signatures:%s", op->name,
              show_misfit(job, shown[0], given), show_all(job, given), signatures);
 }

@@ -18,6 +18,9 @@ struct tffi_op {
     const struct choice *_Atomic choices; /* see choices.h */
 };
 
+/* A flag of the runtime's own, in a tffi_op_def. */
+enum { REGISTRY_FROM_PLUGIN = 1 << 30 };
+
 typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } call_path;
 
 /* If the arguments must not reach the kernel, replaces them or fails the job. */

@@ -59,6 +59,7 @@ static bool has_changed(tffi_job *job, const shapes *saved) {
     return differs;
 }
 
+/* as_strided_ never resizes, so its own failure doesn't lead back here. */
 static void restore(tffi_job *job, const shapes *saved) {
     const tffi_value *sizes = saved->sizes_and_strides;
     TFFI_CALL(job, "as_strided_", saved->tensor, tffi_list(sizes, saved->rank),
@@ -66,12 +67,13 @@ static void restore(tffi_job *job, const shapes *saved) {
     if (!job->status)
         return;
     job_recover(job); /* set_ has given it a storage that is too small for either shape */
-    TFFI_CALL(job, "resize_", saved->tensor, tffi_int(0));
+    TFFI_CALL(job, "as_strided_", saved->tensor, tffi_int(0), tffi_int(1), tffi_int(0));
 }
 
 OUT_OF_LINE void shapes_restore(tffi_job *job, const shapes *saved) {
     int32_t status = job->status;
     const char *message = job_recover(job).text;
+    job->api->set(job, TFFI_INFERENCE, 1); /* the one mode in which any tensor may be changed */
     for (; saved; saved = saved->next) {
         if (has_changed(job, saved))
             restore(job, saved);

@@ -226,7 +226,7 @@ tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result) {
     call->job = (tffi_job){.api = &job_api};
     call->thread = thread_self();
     call->caller = cx ? cx : &call->thread->null_context;
-    call->may_retry = call->has_context = false;
+    call->may_retry = call->has_context = call->is_watched = false;
     call->scratch_used = 0;
     call->entry_count = 0;
     call->entry_capacity = JOB_INLINE_ENTRIES;

@@ -18,10 +18,11 @@ typedef struct frame {
     tffi_context *caller;
     thread *thread;
     tffi_value message;
-    bool may_retry, has_context;
+    bool may_retry, has_context, is_watched;
     int32_t scratch_used;
     int64_t entry_count, entry_capacity;
     tffi_value *entries; /* owned values, and the private kinds of job.c */
+    struct watch *watch; /* if is_watched: see plugin_watch.h */
     tffi_context context;
     tffi_value inline_entries[JOB_INLINE_ENTRIES];
     alignas(16) char scratch[JOB_SCRATCH_SIZE];

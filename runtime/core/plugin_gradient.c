@@ -123,13 +123,16 @@ static tffi_value record_formula(tffi_job *job, const gradient_call *call) {
     return attach(job, call, call->results, saved);
 }
 
-/* A tensor that the op wrote to takes the failing node from a copy of itself. */
+/* A tensor that the op wrote to takes the failing node from a copy of itself. A parameter has no
+ * history to spoil. */
 static tffi_value record_failure(tffi_job *job, const gradient_call *call) {
     tffi_value nothing = tffi_list(NULL, 0);
-    tffi_value mutated = holes_split(job, call->mutated, HOLES_ALL_LEVELS).tensors;
-    for (int64_t i = 0; i < mutated.count; i++) {
-        tffi_value copy = TFFI_CALL(job, "clone", TFFI_CALL(job, "detach", mutated.items[i]));
-        TFFI_CALL(job, "copy_", mutated.items[i], attach(job, call, copy, nothing));
+    for (int64_t i = 0; i < call->mutated.count; i++) {
+        tffi_value target = call->mutated.items[i];
+        if (gradient_required(job, target) && TFFI_CALL(job, "is_leaf", target).integer)
+            continue;
+        tffi_value copy = TFFI_CALL(job, "clone", TFFI_CALL(job, "detach", target));
+        TFFI_CALL(job, "copy_", target, attach(job, call, copy, nothing));
     }
     return attach(job, call, call->results, nothing);
 }

@@ -9,7 +9,7 @@
 typedef struct gradient_call {
     const char *name;                       /* lasts as long as the process */
     const tffi_op_extras *extras;           /* may hold no formula */
-    tffi_value arguments, results, mutated; /* three lists; `mutated` is part of `arguments` */
+    tffi_value arguments, results, mutated; /* three lists; `mutated` has tensors only */
     bool traced;                            /* autograd saw the ops that the kernel called */
 } gradient_call;
 

@@ -4,9 +4,12 @@
  * by name. A library's op lives in the dispatcher, where the bridge hooks it. */
 #include "core/plugin_ops.h"
 
+#include "builtins/autograd_holes.h"
 #include "call/numbers.h"
 #include "call/registry.h"
 #include "core/plugin_gradient.h"
+#include "core/plugin_results.h"
+#include "core/plugin_watch.h"
 #include "core/table.h"
 #include "text.h"
 
@@ -27,35 +30,55 @@ static const tffi_op_extras *extras_of(const foreign_op *op) {
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
+/* The tensors that the op may write to, or all the others. */
+static tffi_value tensors_among(tffi_job *job, const foreign_op *op, tffi_value arguments,
+                                bool mutated) {
+    tffi_value chosen[SCHEMA_MAX_PARAMETERS], list = tffi_list(chosen, 0);
+    for (int32_t i = 0; i < op->schema.parameter_count; i++)
+        if (op->schema.parameters[i].mutated == mutated)
+            chosen[list.count++] = arguments.items[i];
+    return list.count ? holes_split(job, list, HOLES_ALL_LEVELS).tensors : tffi_list(NULL, 0);
+}
+
 static tffi_value record(tffi_job *job, const bridge_hooks *hooks, tffi_value arguments,
                          tffi_value results, bool traced) {
     const foreign_op *op = (const foreign_op *)hooks;
-    tffi_value mutated[SCHEMA_MAX_PARAMETERS];
-    gradient_call call = {op->name, extras_of(op),         arguments,
-                          results,  tffi_list(mutated, 0), traced};
-    for (int32_t i = 0; i < op->schema.parameter_count; i++)
-        if (op->schema.parameters[i].mutated)
-            mutated[call.mutated.count++] = arguments.items[i];
+    const gradient_call call = {
+        op->name, extras_of(op), arguments, results, tensors_among(job, op, arguments, true),
+        traced};
     results = gradient_record(job, &call);
     return op->schema.result_count == 1 && !job->status ? results.items[0] : results;
+}
+
+/* A write to raw memory raises no version, and a graph that had saved the tensor would silently use
+ * the new values. The versions rise first, since the kernel's own ops may save what they wrote. */
+static tffi_value run_kernel(tffi_job *job, const foreign_op *op, const tffi_value *args) {
+    tffi_value mutated = tensors_among(job, op, tffi_list(args, job->count), true);
+    if (mutated.count > 0)
+        TFFI_CALL(job, "autograd::_bump_versions", mutated);
+    job->data = op->def.data;
+    return job->status ? tffi_none() : op->def.kernel(job, args);
 }
 
 /* With a formula, what the kernel does is hidden from autograd. */
 static tffi_value run_own(tffi_job *job, const tffi_value *args) {
     const foreign_op *op = job->data;
     tffi_value arguments = tffi_list(args, job->count);
-    bool records = job_settings(job)->modes.grad && gradient_required(job, arguments);
+    if (!job_settings(job)->modes.grad || !gradient_required(job, arguments))
+        return plugin_results_check(job, &op->schema, run_kernel(job, op, args));
     bool traced = !extras_of(op)->backward;
-    if (records)
-        job->api->set(job, TFFI_GRAD, traced);
-    job->data = op->def.data;
-    tffi_value answer = op->def.kernel(job, args);
-    int32_t count = op->schema.result_count;
-    if (!records || job->status ||
-        (count > 1 && (answer.kind != TFFI_LIST || answer.count != count)))
-        return answer;
+    watch state;
+    job->api->set(job, TFFI_GRAD, traced);
+    if (traced)
+        watch_begin(job, &state, tensors_among(job, op, arguments, false));
+    tffi_value answer = run_kernel(job, op, args);
+    traced = traced && !watch_end(job);
+    answer = plugin_results_check(job, &op->schema, answer);
+    if (job->status)
+        return tffi_none();
     job->api->set(job, TFFI_INFERENCE, 0);
     job->api->set(job, TFFI_GRAD, 1);
+    int32_t count = op->schema.result_count;
     return record(job, &op->hooks, arguments, count > 1 ? answer : tffi_list(&answer, count),
                   traced);
 }
@@ -135,6 +158,7 @@ static tffi_op_def *wrap_defs(tffi_job *job, const plugin_list *given) {
         op->def = defs[i];
         defs[i].kernel = run_own;
         defs[i].data = op;
+        defs[i].flags |= REGISTRY_FROM_PLUGIN;
     }
     return defs;
 }

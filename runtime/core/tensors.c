@@ -22,8 +22,7 @@ static const dtype *plain_dtype(tffi_job *job, int32_t code) {
     return job->status ? NULL : type;
 }
 
-/* The bytes from the first element to the last, or -1 if they are too many to count. */
-static int64_t extent_of(const tffi_array *array) {
+int64_t tensors_extent(const tffi_array *array) {
     int64_t count = 1, reach = 0;
     bool overflows = false;
     for (int32_t i = 0; i < array->rank; i++) {
@@ -60,7 +59,7 @@ bool tensors_check(tffi_job *job, const tffi_array *array) {
         if (array->shape[i] < 0)
             job_fail(job, TFFI_ERROR_VALUE, "the array has a negative size, %" PRId64,
                      array->shape[i]);
-    int64_t extent = job->status ? 0 : extent_of(array);
+    int64_t extent = job->status ? 0 : tensors_extent(array);
     if (extent < 0)
         job_fail(job, TFFI_ERROR_LIMIT, "the array spans more bytes than there are addresses");
     return extent > 0 ? job_given(job, array->data, "data") : !job->status;
@@ -139,7 +138,7 @@ EXPORT int32_t tffi_tensor_wrap(tffi_context *cx, const tffi_array *array, tffi_
 /* ---- Copying in ---------------------------------------------------------------------------- */
 
 static void align(tffi_job *job, tffi_array *array) {
-    int64_t extent = extent_of(array);
+    int64_t extent = tensors_extent(array);
     void *aligned = job_allocate(job, extent, 1);
     array->data = aligned ? memcpy(aligned, array->data, (size_t)extent) : NULL;
 }
@@ -162,7 +161,7 @@ static tffi_value view_of(tffi_job *job, const tffi_array *array) {
     memcpy(&forward, array, offsetof(tffi_array, layout));
     int64_t strides[TENSORS_MAX_RANK], flip_count = 0;
     tffi_value flips[TENSORS_MAX_RANK];
-    forward.strides = array->strides && extent_of(array) > 0 ? strides : NULL;
+    forward.strides = array->strides && tensors_extent(array) > 0 ? strides : NULL;
     for (int32_t i = 0; forward.strides && i < array->rank; i++) {
         strides[i] = array->shape[i] == 1 ? 0 : array->strides[i];
         if (strides[i] < 0) {
@@ -263,10 +262,10 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
         job_fail(job, TFFI_ERROR_USAGE, "%d is not an order", order);
     if (job->status || !tensors_check(job, &target))
         return;
-    if (size != extent_of(&target))
+    if (size != tensors_extent(&target))
         job_fail(job, TFFI_ERROR_VALUE,
                  "the buffer has %" PRId64 " bytes, but the elements take %" PRId64, size,
-                 extent_of(&target));
+                 tensors_extent(&target));
     if (job->status || size == 0)
         return;
 

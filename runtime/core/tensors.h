@@ -24,4 +24,7 @@ bool tensors_check(tffi_job *job, const tffi_array *array);
 /* The description of a tensor that has one element and no dimension. For any other, all zeros. */
 tffi_array tensors_describe_number(tffi_job *job, const tffi_value *tensor);
 
+/* The bytes from the first element to the last, or -1 if they are too many to count. */
+int64_t tensors_extent(const tffi_array *array);
+
 #endif

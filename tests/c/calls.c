@@ -246,6 +246,15 @@ Test(calls, running_out_of_memory_says_whether_a_retry_is_safe) {
     failed(status, &result, TFFI_ERROR_MEMORY, "memory");
 }
 
+Test(calls, a_refused_resize_of_an_inference_tensor_leaves_its_shape) {
+    tffi_context_set(cx, TFFI_INFERENCE, 1);
+    tffi_value made = CALL("ones", tffi_int(3), tffi_int(4));
+    tffi_context_set(cx, TFFI_INFERENCE, 0);
+    FAILS(TFFI_ERROR_RUNTIME, "inference", "resize_", made, tffi_int(2));
+    FAILS(TFFI_ERROR_RUNTIME, "inference", "neg", FLOATS(1, 2), tffi_named("out", made));
+    cr_assert(describe(made).rank == 2 && describe(made).element_count == 12);
+}
+
 Test(calls, warnings_wait_on_their_context) {
     tffi_context *other = tffi_context_new();
     tffi_value a = FLOATS(1, 2), result;

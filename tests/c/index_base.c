@@ -179,3 +179,22 @@ Test(index_base, a_wrong_line_of_roles_is_explained_and_changes_nothing) {
               tffi_string(lines[i][0]));
     cr_assert_str_eq(roles_of("max.dim_max"), "dim=dim -> plain index");
 }
+
+Test(index_base, help_shows_defaults_as_the_caller_would_spell_them) {
+    static const char *const shown[][2] = {
+        {"flatten.using_ints", "int start_dim=1, int end_dim=-1)"},
+        {"rot90.default", "int k=1, int[] dims=[1,2])"},
+        {"diagonal.default", "int offset=0, int dim1=1, int dim2=2)"},
+    };
+    tffi_context_set(cx, TFFI_INDEX_BASE, 1);
+    for (size_t i = 0; i < sizeof shown / sizeof *shown; i++) {
+        tffi_value help = CALL("torchffi::describe", tffi_string(shown[i][0])).items[0];
+        cr_expect(strstr(field(help, "schema").text, shown[i][1]), "%s",
+                  field(help, "schema").text);
+    }
+    tffi_value help = CALL("torchffi::describe", tffi_string("cosine_similarity")).items[0];
+    cr_assert_eq(field(field(help, "parameters").items[2], "default").integer, 2);
+    FAILS(TFFI_ERROR_TYPE, "int dim=2", "cosine_similarity", FLOATS(1));
+    tffi_context_set(cx, TFFI_INDEX_BASE, 0);
+    FAILS(TFFI_ERROR_TYPE, "int dim=1", "cosine_similarity", FLOATS(1));
+}

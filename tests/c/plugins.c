@@ -87,6 +87,53 @@ Test(plugins, roles_shift_what_a_kernel_takes_and_gives) {
     ASSERT_ELEMENTS(field(largest, "index"), 2);
 }
 
+Test(plugins, an_op_with_no_roles_is_refused_under_base_1_where_it_may_hold_an_index) {
+    load(FOLDER "/features.so");
+    tffi_context_set(cx, TFFI_INDEX_BASE, 1);
+    FAILS(TFFI_ERROR_NOT_IMPLEMENTED, "argument 'dim'", "features::amax", FLOATS(1), tffi_int(1));
+    FAILS(TFFI_ERROR_NOT_IMPLEMENTED, "argument 'self'", "features::opaque", LONGS(1));
+    ASSERT_ELEMENTS(CALL("features::opaque", FLOATS(1)), 1);
+}
+
+Test(plugins, a_write_to_raw_memory_outdates_what_a_graph_saved) {
+    load(FOLDER "/features.so");
+    tffi_value factor = FLOATS(2, 3), loss = CALL("sum", CALL("mul", leaf(FLOATS(1, 1)), factor));
+    ASSERT_ELEMENTS(CALL("features::square_", factor), 4, 9);
+    FAILS(TFFI_ERROR_RUNTIME, "modified by an inplace", "autograd::backward", loss);
+}
+
+Test(plugins, backward_refuses_a_result_that_was_computed_in_part_on_raw_memory) {
+    load(FOLDER "/features.so");
+    static const char *const ops[] = {"features::square_", "features::square",
+                                      "features::add_own_square"};
+    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
+        tffi_value result = CALL(ops[i], CALL("clone", leaf(FLOATS(2, 3))));
+        FAILS(TFFI_ERROR_NOT_IMPLEMENTED, ops[i], "autograd::backward", CALL("sum", result));
+    }
+    tffi_value parameter = leaf(FLOATS(2, 3));
+    CALL("features::square_", parameter);
+    ASSERT_ELEMENTS(gradient(CALL("mul", parameter, parameter), parameter), 8, 18);
+}
+
+Test(plugins, a_kernel_of_ops_keeps_its_gradient_though_it_describes_or_writes) {
+    load(FOLDER "/features.so");
+    tffi_value x = leaf(FLOATS(0, 2));
+    ASSERT_ELEMENTS(gradient(CALL("features::exp_over_count", x), x), 0.5, exp(1) / 2);
+    ASSERT_ELEMENTS(gradient(CALL("features::exp_", CALL("clone", x)), x), 1, exp(2));
+}
+
+Test(plugins, results_must_fit_the_schema) {
+    load(FOLDER "/features.so");
+    FAILS(TFFI_ERROR_PLUGIN, "returned int, where its schema has Tensor", "features::as_tensor",
+          tffi_int(1));
+    FAILS(TFFI_ERROR_PLUGIN, "returned None", "features::as_tensor", tffi_none());
+    FAILS(TFFI_ERROR_PLUGIN, "list of 2 results", "features::as_pair", tffi_int(1));
+    FAILS(TFFI_ERROR_PLUGIN, "has int[]", "features::as_pair",
+          LIST(tffi_float(1), LIST(tffi_float(1))));
+    tffi_value first = CALL("features::as_pair", LIST(tffi_int(2), LIST(tffi_int(1)))).items[0];
+    cr_assert(first.kind == TFFI_FLOAT && first.real == 2);
+}
+
 Test(plugins, an_op_may_use_the_runtimes_own_types_but_not_define_more_ops) {
     load(FOLDER "/features.so");
     cr_assert_eq(CALL("features::byte_count", tffi_span(TFFI_BYTES, "a\0b", 3)).integer, 3);

@@ -27,5 +27,6 @@ TORCH_LIBRARY(extension, library) {
     library.impl("triple_into", c10::kCPU, triple_into);
     // With no dispatch key, libtorch expects a kernel to be made of differentiable ops.
     library.def("triple_anywhere", triple);
+    library.def("triple_into_anywhere(Tensor source, Tensor(a!) target) -> ()", triple_into);
     library.def("square", square);
 }

@@ -31,6 +31,44 @@ static tffi_value opaque(tffi_job *job, const tffi_value *args) {
     return TFFI_CALL(job, "clone", TFFI_CALL(job, "detach", args[0]));
 }
 
+/* Squares the elements of a contiguous float32 tensor, unseen by autograd. */
+static tffi_value square_memory(tffi_job *job, tffi_value tensor) {
+    tffi_array array = job->api->describe(job, tensor);
+    for (int64_t i = 0; i < array.element_count; i++)
+        ((float *)array.data)[i] *= ((float *)array.data)[i];
+    return tensor;
+}
+
+static tffi_value square_in_place(tffi_job *job, const tffi_value *args) {
+    return square_memory(job, args[0]);
+}
+
+static tffi_value square_a_clone(tffi_job *job, const tffi_value *args) {
+    return square_memory(job, TFFI_CALL(job, "clone", args[0]));
+}
+
+static tffi_value add_own_square(tffi_job *job, const tffi_value *args) {
+    tffi_array self = job->api->describe(job, args[0]);
+    return TFFI_CALL(job, "add", args[0], square_memory(job, job->api->copy_in(job, &self, -1)));
+}
+
+/* All its work is by ops, but it describes its tensors. */
+static tffi_value exp_over_count(tffi_job *job, const tffi_value *args) {
+    int64_t count = job->api->describe(job, args[0]).element_count;
+    tffi_value share = TFFI_CALL(job, "div", args[0], tffi_int(count));
+    job->api->describe(job, share);
+    return TFFI_CALL(job, "exp_", share);
+}
+
+static tffi_value exp_in_place(tffi_job *job, const tffi_value *args) {
+    return TFFI_CALL(job, "exp_", args[0]);
+}
+
+static tffi_value echo(tffi_job *job, const tffi_value *args) {
+    (void)job;
+    return args[0];
+}
+
 static tffi_value largest_values(tffi_job *job, const tffi_value *args) {
     return TFFI_CALL(job, "amax", args[0], args[1]);
 }
@@ -61,6 +99,14 @@ static const tffi_op_def features[] = {
      .kernel = exp_sum},
     {.schema = "features::opaque(Tensor self) -> Tensor", .kernel = opaque},
     {.schema = "features::misshapen(Tensor self) -> Tensor", .kernel = opaque},
+    {.schema = "features::square_(Tensor(a!) self) -> Tensor(a!)", .kernel = square_in_place},
+    {.schema = "features::square(Tensor self) -> Tensor", .kernel = square_a_clone},
+    {.schema = "features::add_own_square(Tensor self) -> Tensor", .kernel = add_own_square},
+    {.schema = "features::exp_over_count(Tensor self) -> Tensor", .kernel = exp_over_count},
+    {.schema = "features::exp_(Tensor(a!) self) -> Tensor(a!)", .kernel = exp_in_place},
+    {.schema = "features::as_tensor(Any value) -> Tensor", .kernel = echo},
+    {.schema = "features::as_pair(Any value) -> (float, int[])", .kernel = echo},
+    {.schema = "features::amax(Tensor self, int dim) -> Tensor", .kernel = largest_values},
     {.schema = "features::byte_count(bytes data) -> int", .kernel = byte_count},
     {.schema = "aten::tile.features(Tensor self, int dim) -> Tensor", .kernel = largest_values},
     {.schema = "features::define_late() -> ()", .kernel = define_late},

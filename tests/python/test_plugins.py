@@ -19,7 +19,7 @@ def test_an_extension_loads_by_path_and_never_loses_a_gradient_in_silence():
 
         torchffi.load_plugin(path)
         torchffi.load_plugin(path)
-        assert len(call_op("torchffi::ops", "extension::*")) == 4
+        assert len(call_op("torchffi::ops", "extension::*")) == 5
         x = torchffi.tensor([1.0, 2.0], requires_grad=True)
 
         def into_zeros(name, source):
@@ -39,6 +39,17 @@ def test_an_extension_loads_by_path_and_never_loses_a_gradient_in_silence():
             assert y.tolist() == [3, 6]
             with pytest.raises(torchffi.Error, match=f"{name} has no backward formula"):
                 (y + x).sum().backward()
+
+        for name in ["extension::triple_into", "extension::triple_into_anywhere"]:
+            factor = torchffi.ones(2)
+            loss = (x * factor).sum()
+            call_op(name, torchffi.ones(2), factor)
+            with pytest.raises(torchffi.Error, match="modified by an inplace"):
+                loss.backward()
+            target = x.clone()
+            call_op(name, torchffi.ones(2), target)
+            with pytest.raises(torchffi.Error, match=f"{name} has no backward formula"):
+                target.sum().backward()
 
         x.grad = None
         call_op("extension::square", x).sum().backward()
