@@ -53,7 +53,7 @@ set_target_properties(bridge PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP calls)
 set_source_files_properties(archives.cpp packages.cpp script.cpp PROPERTIES UNITY_GROUP models)
-set_source_files_properties(autograd.cpp PROPERTIES UNITY_GROUP autograd)
+set_source_files_properties(autograd.cpp graph_callback.cpp PROPERTIES UNITY_GROUP autograd)
 
 configure_file("${torch_version_header}" "${BRIDGE_FOLDER}/version.h" COPYONLY)
 file(CREATE_LINK "${torch_lib}" "${BRIDGE_FOLDER}/libtorch" SYMBOLIC)

@@ -4,13 +4,15 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
 #include <torch/csrc/autograd/graph_task.h>
 
 #include <memory>
 #include <mutex>
+#include <unordered_set>
 
 #include "bridge/autocast.hpp"
-#include "bridge/callback.hpp"
+#include "bridge/graph_callback.hpp"
 
 namespace bridge {
 
@@ -24,46 +26,13 @@ static variable_list tensors_in(tffi_job *job, const tffi_value &answer) {
     return to_tensors(job, answer);
 }
 
-// A host's Function in a graph. It often refers to a tensor of that same graph, in a cycle that no
-// garbage collector can see. So it is released when a backward pass frees its node.
-class GraphCallback {
-  public:
-    GraphCallback(tffi_job *job, const tffi_value &function)
-        : callback(std::make_shared<Callback>(job, function)) {}
-
-    // Null if it was removed. Throws if its graph was freed.
-    std::shared_ptr<Callback> get() {
-        const std::lock_guard<std::mutex> lock(mutex);
-        TORCH_CHECK(
-            !is_freed,
-            "Trying to backward through the graph a second time, but the first pass has "
-            "freed its hooks and custom functions. Specify retain_graph=True in that pass.");
-        return callback;
-    }
-
-    void remove() { release(false); }
-    void free_with_graph() { release(true); }
-
-  private:
-    void release(bool with_graph) {
-        std::shared_ptr<Callback> released; // its deleter runs after the lock is gone
-        const std::lock_guard<std::mutex> lock(mutex);
-        is_freed = with_graph && (callback || is_freed);
-        released.swap(callback);
-    }
-
-    std::mutex mutex;
-    std::shared_ptr<Callback> callback;
-    bool is_freed = false;
-};
-
 // The node of every custom function. Function<T> is the one way to make a node that is the same in
 // every libtorch.
 struct CustomFunction : torch::autograd::Function<CustomFunction> {
     struct State : torch::CustomClassHolder {
         State(tffi_job *job, const tffi_value &backward, std::string name)
-            : backward(job, backward), name(std::move(name)) {}
-        GraphCallback backward;
+            : backward(std::make_shared<GraphCallback>(job, backward)), name(std::move(name)) {}
+        std::shared_ptr<GraphCallback> backward;
         std::string name;
         bool saves = false, materializes = true;
         std::recursive_mutex running;
@@ -111,7 +80,7 @@ template <> bridge::variable_list bridge::CustomNode::apply(variable_list &&inpu
         const std::lock_guard<std::mutex> lock(mutex_);
         saved = ctx_.get_saved_variables();
     }
-    const std::shared_ptr<bridge::Callback> backward = state.backward.get();
+    const std::shared_ptr<bridge::Callback> backward = state.backward->get();
     at::OptionalDeviceGuard device;
     for (size_t i = 0; state.materializes && i < inputs.size(); i++)
         if (!inputs[i].defined())
@@ -122,8 +91,7 @@ template <> bridge::variable_list bridge::CustomNode::apply(variable_list &&inpu
         results = bridge::tensors_in(
             job, (*backward)(job, {gradients, bridge::from_tensors(job, saved)}));
     });
-    if (!torch::autograd::get_current_graph_task_keep_graph())
-        state.backward.free_with_graph();
+    state.backward->after_node(!state.saves); // PyTorch lets a node that saved nothing run again
     return results;
 }
 
@@ -143,6 +111,8 @@ tffi_value run_engine(tffi_job *job, const tffi_value *args) {
     const auto restore = c10::make_scope_exit([&state, was = state.get_multithreading_enabled()] {
         state.set_multithreading_enabled(was);
         forget_casts(); // the pass may have cast weights without gradients
+        if (torch::autograd::get_current_graph_task_id() < 0)
+            GraphCallback::after_pass();
     });
     state.set_multithreading_enabled(false);
     const variable_list outputs = to_tensors(job, args[0]), gradients = to_tensors(job, args[1]),
@@ -189,6 +159,25 @@ tffi_value node_name(tffi_job *job, const tffi_value *args) {
     return node ? from_string(job, node->name()) : tffi_none();
 }
 
+tffi_value leaves(tffi_job *job, const tffi_value *args) {
+    const at::Tensor &self = to_tensor(job, args[0]);
+    if (!self.grad_fn())
+        return from_tensors(job, self.requires_grad() ? variable_list{self} : variable_list{});
+    variable_list found;
+    std::vector<const torch::autograd::Node *> waiting = {self.grad_fn().get()};
+    std::unordered_set<const torch::autograd::Node *> seen;
+    while (!waiting.empty()) {
+        const torch::autograd::Node *node = waiting.back();
+        waiting.pop_back();
+        if (const auto *leaf = dynamic_cast<const torch::autograd::AccumulateGrad *>(node))
+            found.push_back(leaf->variable);
+        for (const torch::autograd::Edge &edge : node->next_edges())
+            if (edge.function && seen.insert(edge.function.get()).second)
+                waiting.push_back(edge.function.get());
+    }
+    return from_tensors(job, found);
+}
+
 // The graph owns the callback, and a Hook only watches it. libtorch's hook numbers won't serve:
 // they start again after an in-place op, and using one would keep the tensor alive.
 const tffi_class hook_class = {"Hook", destroy<std::weak_ptr<GraphCallback>>};
@@ -197,8 +186,7 @@ const tffi_class hook_class = {"Hook", destroy<std::weak_ptr<GraphCallback>>};
 struct FreeWithGraph : torch::autograd::FunctionPostHook {
     explicit FreeWithGraph(std::shared_ptr<GraphCallback> hook) : hook(std::move(hook)) {}
     variable_list operator()(const variable_list &outputs, const variable_list &) override {
-        if (!torch::autograd::get_current_graph_task_keep_graph())
-            hook->free_with_graph();
+        hook->after_node(false);
         return outputs;
     }
     std::shared_ptr<GraphCallback> hook;
@@ -256,6 +244,8 @@ constexpr tffi_op_def table[] = {
           "A number that all handles of one tensor share, while it lives."),
     quick("autograd::grad_fn(Tensor self) -> str?", node_name,
           "The name of the node that made a tensor, or None for a leaf."),
+    quick("autograd::leaves(Tensor self) -> Tensor[]", leaves,
+          "The tensors whose .grad a backward pass from this one would add to."),
     quick("autograd::register_hook(Tensor self, Function hook) -> Hook", register_hook,
           "Calls hook(gradient) whenever the tensor's gradient is computed. A tensor that it "
           "returns replaces the gradient. Unless the tensor is a leaf, the hook is released when a "

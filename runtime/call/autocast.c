@@ -26,11 +26,12 @@ OUT_OF_LINE void autocast_note_call(const overload *called, const tffi_value *ma
         bridge.forget_casts();
 }
 
+/* The device is a name, since a program may ask for CUDA's autocast on a machine without it. */
 static tffi_value autocast_dtype(tffi_job *job, const tffi_value *args) {
-    int32_t type = codes_device_type(args[0].integer);
+    int32_t type = codes_device_type(codes_find(TFFI_DEVICE, args[0].text, (size_t)args[0].count));
     if (type != DEVICE_CPU && type != DEVICE_CUDA)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "autocast takes \"cpu\" or \"cuda\", not \"%s\"",
-                         codes_name(TFFI_DEVICE, args[0].integer));
+                         args[0].text);
     if (args[1].kind == TFFI_NONE)
         return tffi_dtype(type == DEVICE_CPU ? TFFI_BFLOAT16 : TFFI_FLOAT16);
     const dtype *given = dtypes_get(args[1].integer);
@@ -41,8 +42,7 @@ static tffi_value autocast_dtype(tffi_job *job, const tffi_value *args) {
 }
 
 static const tffi_op_def autocast_ops[] = {
-    {"torchffi::autocast_dtype(Device device, ScalarType? dtype=None) -> ScalarType",
-     autocast_dtype,
+    {"torchffi::autocast_dtype(str device, ScalarType? dtype=None) -> ScalarType", autocast_dtype,
      "Checks a device and dtype for autocast, and gives the dtype. As in PyTorch, the default is "
      "bfloat16 on the CPU and float16 on CUDA.",
      .flags = TFFI_OP_QUICK},

@@ -224,3 +224,59 @@ Test(autograd, a_functions_outputs_keep_their_names_and_kinds) {
     cr_assert_eq(field(outputs, "count").integer, 4);
     cr_assert_str_eq(CALL("autograd::grad_fn", field(outputs, "values")).text, "PairBackward");
 }
+
+Test(autograd, the_leaves_of_a_graph_are_listed_once_each) {
+    tffi_value x = leaf(),
+               sum = CALL("add", CALL("mul", x, x), CALL("mul", leaf(), DOUBLES(1, 1, 1)));
+    cr_assert_eq(CALL("autograd::leaves", sum).count, 2);
+    ASSERT_ELEMENTS(CALL("autograd::leaves", x).items[0], 1, -2, 3);
+    cr_assert_eq(CALL("autograd::leaves", DOUBLES(1)).count, 0);
+}
+
+/* ---- Functions that go with their graph ---------------------------------------------------- */
+
+CALLBACK(copy_first) { return CALL_ON(own, "clone", args[0]); }
+CALLBACK(copy_second) { return CALL_ON(own, "clone", args[1]); }
+
+#define RETAINED tffi_named("retain_graph", tffi_bool(1))
+
+Test(autograd, a_hook_is_released_by_the_pass_that_frees_its_node) {
+    int deletions = 0;
+    tffi_value x = leaf(), hidden = CALL("neg", x), loss = CALL("sum", hidden);
+    tffi_value hook = function(copy_first, count_deletion, &deletions);
+    CALL("autograd::register_hook", hidden, hook);
+    tffi_release(&hook);
+    CALL("autograd::backward", loss, RETAINED);
+    CALL("autograd::grad", LIST(loss), LIST(hidden));
+    cr_assert_eq(deletions, 0);
+    CALL("autograd::backward", loss);
+    cr_assert_eq(deletions, 1);
+    FAILS(TFFI_ERROR_RUNTIME, "retain_graph", "autograd::backward", loss);
+    ASSERT_ELEMENTS(grad_of(x), -2, -2, -2);
+}
+
+Test(autograd, a_function_that_saved_tensors_is_released_with_them) {
+    int deletions = 0;
+    tffi_value backward = function(power_backward, count_deletion, &deletions);
+    tffi_value power = CALL("autograd::apply", function(power_forward, NULL, NULL), backward,
+                            LIST(leaf(), tffi_int(2)));
+    tffi_release(&backward);
+    CALL("autograd::backward", CALL("sum", power), RETAINED);
+    cr_assert_eq(deletions, 0);
+    CALL("autograd::backward", CALL("sum", power));
+    cr_assert_eq(deletions, 1);
+}
+
+Test(autograd, one_that_saved_none_is_released_once_a_pass_has_not_run_it) {
+    int deletions = 0;
+    tffi_value backward = function(copy_second, count_deletion, &deletions);
+    tffi_value same =
+        CALL("autograd::apply", function(copy_second, NULL, NULL), backward, LIST(leaf()));
+    tffi_release(&backward);
+    for (int pass = 0; pass < 3; pass++)
+        CALL("autograd::backward", CALL("sum", same));
+    cr_assert_eq(deletions, 0);
+    CALL("autograd::backward", CALL("sum", leaf()));
+    cr_assert_eq(deletions, 1);
+    FAILS(TFFI_ERROR_RUNTIME, "retain_graph", "autograd::backward", CALL("sum", same));
+}
