@@ -38,10 +38,25 @@ copy_frame_in <- function(frame, dtype) {
   dtype <- dtype_named(dtype %||% if (all(naturals == "int64")) "int64" else "float64")$name
   if (length(frame) == 0L) return(copy_in(double(), dim(frame), dtype, "x"))
   for (i in which(naturals == "int64" & dtype == "float64")) {
-    if (any(abs(frame[[i]]) > 2^53)) fail("value", labels[i], " has integers too wide for float64")
+    if (any(abs(frame[[i]]) > 2^53, na.rm = TRUE)) {
+      fail("value", labels[i], " has integers too wide for float64")
+    }
   }
   columns <- Map(copy_in, unname(frame), nrow(frame), dtype, labels)
   call_zero_based("stack", columns, 1L)
+}
+
+# Its least and greatest values go the way of an R vector's, which refuses what would wrap.
+copy_tensor <- function(x, dtype) {
+  dtype <- dtype_named(dtype)$name
+  is_narrowed <- dtype != dtype_of(x) && grepl("int|bool", dtype)
+  if (is_narrowed && length(x) > 0 && device_of(x) != "meta") {
+    values <- call_op("detach", x)
+    if (x$layout != "strided") values <- call_op("to_dense", values)
+    ends <- call_op("aminmax", call_op("to", values, dtype = "float64"))
+    copy_in(vapply(ends, function(end) call_op("item", end), 0), NULL, dtype, "x")
+  }
+  call_op("to", x, dtype = dtype, copy = TRUE)
 }
 
 as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
@@ -51,7 +66,7 @@ as_tensor <- function(x, dtype = NULL, device = NULL, requires_grad = FALSE) {
     if (requires_grad && is_recorded(x)) {
       fail("usage", "a new leaf would pass no gradient back to x: give x$detach()")
     }
-    call_op("to", x, dtype = dtype %||% dtype_of(x), copy = TRUE)
+    copy_tensor(x, dtype %||% dtype_of(x))
   } else if (is.data.frame(x)) {
     copy_frame_in(x, dtype)
   } else {

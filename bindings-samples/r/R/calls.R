@@ -3,13 +3,16 @@
 `%||%` <- function(x, default) if (is.null(x)) default else x
 
 # The dot keeps a keyword such as `n` or `name` from matching the op's name.
-call_op <- function(.name, ...) .External2(C_function_call_named, .name, FALSE)
+call_op <- function(.name, ...) {
+  value <- .External(C_function_call_named, .name, FALSE, ...)
+  if (is.null(value)) invisible() else value
+}
 
 # For the package's own calls, which must not depend on with_index_base().
-call_zero_based <- function(.name, ...) .External2(C_function_call_named, .name, TRUE)
+call_zero_based <- function(.name, ...) .External(C_function_call_named, .name, TRUE, ...)
 
 load_plugin <- function(name) {
-  call_op("torchffi::load_plugin", if (is.character(name)) path.expand(name) else name)
+  call_op("torchffi::load_plugin", name)
   bind_ops()
   invisible()
 }
@@ -37,7 +40,8 @@ warn <- function(messages) {
   }
 }
 
-collect_young <- function() gc(verbose = FALSE, full = FALSE)
+# This runs the finalizers too.
+collect_garbage <- function(full) gc(verbose = FALSE, full = full)
 
 # Keys that names can't stand for are kept beside them, so that the dict can go back as it came.
 dict_as_list <- function(keys, values) {

@@ -3,8 +3,11 @@
 # The settings of torchffi.h.
 settings <- c(index_base = 0L, grad = 2L, inference = 3L, autocast_cpu = 4L, autocast_cuda = 5L)
 
+# A value that withVisible() has wrapped, since .Call() makes any value visible.
+as_it_was <- function(outcome) if (outcome$visible) outcome$value else invisible(outcome$value)
+
 with_setting <- function(name, value, code) {
-  .External2(C_context_with_setting, settings[[name]], value)
+  as_it_was(.Call(C_context_with_setting, settings[[name]], value, function() withVisible(code)))
 }
 
 with_index_base <- function(base, code) {
@@ -18,15 +21,17 @@ with_enable_grad <- function(code) with_setting("grad", 1L, code)
 
 with_inference_mode <- function(code) with_setting("inference", 1L, code)
 
-with_autocast <- function(code, dtype = "bfloat16", device = c("cpu", "cuda")) {
-  if (!is.null(dtype) && !dtype_named(dtype)$is_floating) {
-    fail("value", "autocast needs a floating dtype, not ", dtype)
+with_autocast <- function(code, dtype, device = c("cpu", "cuda")) {
+  device <- match.arg(device)
+  value <- if (!missing(dtype) && is.null(dtype)) {
+    -1L
+  } else {
+    dtypes[[call_op("torchffi::autocast_dtype", device, if (!missing(dtype)) dtype)]]$code
   }
-  value <- if (is.null(dtype)) -1L else dtype_named(dtype)$code
-  with_setting(paste0("autocast_", match.arg(device)), value, code)
+  with_setting(paste0("autocast_", device), value, code)
 }
 
-with_scope <- function(code) .External2(C_context_with_scope)
+with_scope <- function(code) as_it_was(.Call(C_context_with_scope, function() withVisible(code)))
 
 escape_scope <- function(x) {
   .Call(C_context_escape_scope, x)

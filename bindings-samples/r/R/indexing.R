@@ -23,26 +23,53 @@ positions_of <- function(subscript, shape) {
   withCallingHandlers(cells[subscript], error = function(e) fail("index", conditionMessage(e)))
 }
 
-`[.tffi_tensor` <- function(x, ..., drop = TRUE) .External2(C_indexing_select, x, drop)
+`[.tffi_tensor` <- function(x, ..., drop = TRUE) .Call(C_indexing_select, x, drop, environment())
 
-# As with an array, the result is a new value: other names for `x` keep the old one.
-`[<-.tffi_tensor` <- function(x, ..., value) .External2(C_assignment_replace, x, value)
+# As with an array, the result is a new value, and other names for `x` keep the old one. Only a
+# parameter is written in place.
+`[<-.tffi_tensor` <- function(x, ..., value) .Call(C_assignment_replace, x, value, environment())
 
+`[[.tffi_tensor` <- function(x, ..., exact = TRUE) {
+  for (subscript in list(...)) {
+    if (length(subscript) != 1L) fail("index", "[[ takes one position for each subscript: use [")
+  }
+  element <- x[...]
+  if (length(element) != 1L) fail("index", "[[ must select one element, not ", length(element))
+  element
+}
+
+`[[<-.tffi_tensor` <- function(x, ..., value) {
+  `[[.tffi_tensor`(x, ...)
+  if (length(value) != 1L) fail("value", "[[<- takes one new element, not ", length(value))
+  `[<-.tffi_tensor`(x, ..., value = value)
+}
+
+# A copy, since whether a view could serve depends on the strides.
 `dim<-.tffi_tensor` <- function(x, value) {
-  if (is.null(value)) return(flattened(x))
-  sizes <- if (is.numeric(value)) as.double(value) else NA
+  sizes <- if (is.null(value)) length(x) else if (is.numeric(value)) as.double(value) else NA
   if (!isTRUE(all(sizes >= 0, sizes < 2^63) && prod(sizes) == length(x))) {
     fail("value", "dims [", toString(value), "] do not match the tensor's length, ", length(x))
   }
-  .Call(C_indexing_reshaped, x, sizes)
+  .Call(C_indexing_reshaped, x, as.double(sizes))
+}
+
+# Under no-grad, a view of a parameter would itself pass for one, and `[<-` would write through it.
+viewable <- function(x) {
+  if (.Call(C_array_requires_grad, x) && !is_recorded(x)) call_op("detach", x) else x
 }
 
 t.tffi_tensor <- function(x) {
   rank <- .Call(C_array_rank, x)
   if (rank > 2L) fail("value", "t() needs a vector or a matrix: see aperm()")
+  x <- viewable(x)
   if (rank == 2L) .Call(C_indexing_reversed, x) else call_zero_based("reshape", x, 1L, length(x))
 }
 
-aperm.tffi_tensor <- function(a, perm = NULL, ...) {
-  if (is.null(perm)) reversed(a) else with_index_base(1L, call_op("permute", a, perm))
+aperm.tffi_tensor <- function(a, perm = NULL, resize = TRUE, ...) {
+  if (...length() > 0L) fail("type", "aperm() of a tensor takes only perm and resize")
+  if (any(perm < 1)) fail("value", "perm must be a permutation of the dimensions")
+  a <- viewable(a)
+  result <- if (is.null(perm)) reversed(a) else with_index_base(1L, call_op("permute", a, perm))
+  if (!resize) dim(result) <- dim(a)
+  result
 }

@@ -14,7 +14,7 @@ autograd_function(forward, backward, name = "CustomFunction")
 with_no_grad(code)
 with_enable_grad(code)
 with_inference_mode(code)
-with_autocast(code, dtype = "bfloat16", device = c("cpu", "cuda"))
+with_autocast(code, dtype, device = c("cpu", "cuda"))
 }
 \arguments{
   \item{forward}{a function of a context and the inputs, which gives an output or a list of them.}
@@ -22,7 +22,8 @@ with_autocast(code, dtype = "bfloat16", device = c("cpu", "cuda"))
     or \code{NULL} for each input.}
   \item{name}{the name to show as \code{grad_fn}.}
   \item{code}{an expression.}
-  \item{dtype}{a floating dtype, or \code{NULL} to turn autocast off.}
+  \item{dtype}{a floating dtype, or \code{NULL} to turn autocast off. By default it is PyTorch's:
+    bfloat16 on the CPU, and float16 on CUDA.}
   \item{device}{the kind of device whose ops are cast.}
 }
 \value{A function of the inputs, which it takes by position; or the value of \code{code}.}

@@ -4,6 +4,7 @@
 void arena_open(arena *memory, SEXP source) {
     memory->unchecked = source;
     memory->used = 0;
+    memory->keeps_names = false;
     PROTECT_WITH_INDEX(memory->made = R_NilValue, &memory->made_index);
 }
 
@@ -75,7 +76,17 @@ static tffi_value element_of(SEXP x, R_xlen_t i, bool wide) {
     return value;
 }
 
+static _Noreturn void refuse_to_lose(const char *what) {
+    call_fail(TFFI_ERROR_VALUE,
+              "the file would lose %s: save plain numbers or as_tensor() of them, or use saveRDS()",
+              what);
+}
+
 static tffi_value tensor_from(arena *memory, SEXP x) {
+    if (memory->keeps_names && TYPEOF(x) == VECSXP)
+        refuse_to_lose("a data frame's names");
+    if (memory->keeps_names && Rf_getAttrib(x, R_DimNamesSymbol) != R_NilValue)
+        refuse_to_lose("an array's dimnames");
     return arena_hold(memory, call_package("as_tensor", Rf_list1(x)));
 }
 
@@ -84,21 +95,28 @@ static tffi_value vector_from(arena *memory, SEXP x) {
     if (Rf_isArray(x))
         return tensor_from(memory, x);
     R_xlen_t count = XLENGTH(x);
-    if (TYPEOF(x) == RAWSXP)
-        return tffi_span(TFFI_BYTES, RAW(x), count);
     bool text = TYPEOF(x) == STRSXP, wide = false;
+    /* Numbers pick up names by accident, as from quantile(), so most ops count only those of text.
+     */
+    bool is_named = (text || memory->keeps_names) && Rf_getAttrib(x, R_NamesSymbol) != R_NilValue;
+    if (TYPEOF(x) == RAWSXP) {
+        if (is_named)
+            refuse_to_lose("a raw vector's names");
+        return tffi_span(TFFI_BYTES, RAW(x), count);
+    }
     if (Rf_isObject(x) && !text) {
         wide = Rf_inherits(x, "integer64");
         if (Rf_isFactor(x))
             call_fail(TFFI_ERROR_TYPE, "an argument is a factor: give as.integer() of it");
+        if (memory->keeps_names && !wide)
+            refuse_to_lose("a vector's class, such as Date");
     }
-    /* Numbers pick up names by accident, as from quantile(), so only those of text count. */
-    if (count == 1 && (!text || Rf_getAttrib(x, R_NamesSymbol) == R_NilValue))
+    if (count == 1 && !is_named)
         return element_of(x, 0, wide);
     tffi_value *items = arena_take(memory, count);
     for (R_xlen_t i = 0; i < count; i++)
         items[i] = element_of(x, i, wide);
-    if (text)
+    if (is_named)
         name_items(x, items);
     return tffi_list(items, count);
 }

@@ -42,12 +42,8 @@ SEXP array_requires_grad(SEXP tensor) {
 }
 
 SEXP array_copy_in(const tffi_array *array, int32_t dtype) {
-    collector_run_if_due(NULL, 0);
     tffi_value result;
-    int32_t status = tffi_tensor_copy_in(context, array, dtype, &result);
-    if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))
-        status = tffi_tensor_copy_in(context, array, dtype, &result);
-    return call_finish(status, &result, R_NilValue);
+    return call_finish(tffi_tensor_copy_in(context, array, dtype, &result), &result, R_NilValue);
 }
 
 SEXP array_on_device_of(SEXP neighbour, SEXP tensor) {

@@ -1,4 +1,5 @@
-/* Replaces a tensor's elements as `[<-` replaces an array's. */
+/* Replaces a tensor's elements as `[<-` replaces an array's, in a copy. Only a parameter is
+ * written in place, since its optimizer and its store would not see a copy. */
 #include "binding.h"
 
 static R_xlen_t cell_count(const subscript *all, int count) {
@@ -9,6 +10,18 @@ static R_xlen_t cell_count(const subscript *all, int count) {
     return total;
 }
 
+/* Whether this is a parameter: a leaf that requires a gradient. Fails if autograd is recording. */
+static bool writes_in_place(SEXP tensor) {
+    tffi_array array = array_describe(tensor);
+    if (!array.requires_grad || !Rf_asLogical(CALL("is_leaf", handle_get(tensor))))
+        return false;
+    if (array_is_recorded(&array))
+        call_fail(TFFI_ERROR_USAGE,
+                  "can't assign into a leaf that requires a gradient: write with_no_grad(x[i] <- "
+                  "value) to change it in place, or assign into x$clone()");
+    return true;
+}
+
 /* A new value, and a tensor whose dtype can hold it. */
 typedef struct assignment {
     SEXP tensor;
@@ -17,9 +30,11 @@ typedef struct assignment {
 } assignment;
 
 /* Leaves one entry on R's protection stack. */
-static assignment assignment_open(SEXP tensor, SEXP given) {
+static assignment assignment_open(SEXP tensor, SEXP given, bool is_in_place) {
     operand value = operand_open(given, "the new value");
     int32_t own = array_describe(tensor).dtype, dtype = operand_holding_dtype(own, &value);
+    if (is_in_place && dtype != own)
+        call_fail(TFFI_ERROR_TYPE, "a parameter keeps its dtype, which can't hold the new value");
     return (assignment){PROTECT(mode_cast(tensor, own, dtype)), value, dtype};
 }
 
@@ -48,6 +63,15 @@ static SEXP value_in(const assignment *job, const tffi_array *shape) {
     return value;
 }
 
+/* Takes every run at once, as a view, and leaves the other dimensions whole. */
+static SEXP view_of_runs(SEXP tensor, const subscript *all, int rank) {
+    tffi_value *items = (tffi_value *)R_alloc(4 * (size_t)rank, sizeof *items);
+    tffi_value *bounds = items + rank;
+    for (int i = 0; i < rank; i++, bounds += 3)
+        items[i] = subscript_run(all + i, true, bounds);
+    return CALL("torchffi::index", handle_get(tensor), tffi_list(items, rank));
+}
+
 /* One subscript for each dimension. The runs make a view, which has no dimensions of one cell. */
 static void write_block(const assignment *job, SEXP result, const subscript *all, int count) {
     int64_t *sizes = (int64_t *)R_alloc((size_t)count, sizeof *sizes);
@@ -62,7 +86,7 @@ static void write_block(const assignment *job, SEXP result, const subscript *all
         positions[shape.rank] = handle_peek(VECTOR_ELT(held, i));
         sizes[shape.rank++] = all[i].count;
     }
-    tffi_value view = handle_get(PROTECT(indexing_runs(result, all, count, true)));
+    tffi_value view = handle_get(PROTECT(view_of_runs(result, all, count)));
     tffi_value value = handle_get(PROTECT(value_in(job, &shape)));
     CALL("torchffi::assign_", view, tffi_list(positions, shape.rank), value);
     UNPROTECT(3);
@@ -84,10 +108,10 @@ static void write_whole(const assignment *job, SEXP result) {
     UNPROTECT(1);
 }
 
-static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
+static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame, bool is_in_place) {
     int count;
     const subscript *all = subscripts_open(tensor, frame, &count);
-    assignment job = assignment_open(tensor, value);
+    assignment job = assignment_open(tensor, value, is_in_place);
     int64_t total = cell_count(all, count), given = job.value.array.element_count;
     if (total > 0 && (given == 0 || total % given != 0))
         call_fail(TFFI_ERROR_VALUE,
@@ -95,7 +119,7 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
     const tffi_array whole = array_describe(tensor);
     if (!whole.strides) /* its runs are no views, so a write to them would be lost */
         call_fail(TFFI_ERROR_TYPE, "can't assign to a sparse tensor: use x$to_dense()");
-    SEXP result = PROTECT(CALL("clone", handle_get(job.tensor)));
+    SEXP result = PROTECT(is_in_place ? tensor : CALL("clone", handle_get(job.tensor)));
     if (total > 0 && count == whole.rank)
         write_block(&job, result, all, count);
     else if (total > 0 && all->is_run && total == all->extent)
@@ -107,7 +131,7 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame) {
 }
 
 static SEXP replace_masked(SEXP tensor, SEXP number, SEXP given) {
-    assignment job = assignment_open(tensor, number);
+    assignment job = assignment_open(tensor, number, false);
     tffi_value value = handle_get(PROTECT(value_in(&job, &(tffi_array){.element_count = 1})));
     tffi_value mask = handle_get(PROTECT(array_on_device_of(tensor, given)));
     SEXP result = CALL("where", mask, value, handle_get(job.tensor));
@@ -115,11 +139,17 @@ static SEXP replace_masked(SEXP tensor, SEXP number, SEXP given) {
     return result;
 }
 
-SEXP assignment_replace(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    SEXP tensor = CADR(arguments), value = CADDR(arguments);
-    bool is_number = handle_peek(value).kind == TFFI_TENSOR ? array_describe(value).rank == 0
-                                                            : Rf_xlength(value) == 1;
+SEXP assignment_replace(SEXP tensor, SEXP value, SEXP frame) {
+    bool is_tensor = handle_peek(value).kind == TFFI_TENSOR;
+    if (writes_in_place(tensor)) {
+        /* The value may be a view of the elements that it replaces. */
+        PROTECT(value = is_tensor ? CALL("clone", handle_get(value)) : value);
+        replace_subscripted(tensor, value, frame, true);
+        UNPROTECT(1);
+        return tensor;
+    }
+    bool is_number = is_tensor ? array_describe(value).rank == 0 : Rf_xlength(value) == 1;
     SEXP mask = is_number ? subscripts_mask(tensor, frame) : NULL;
-    return mask ? replace_masked(tensor, value, mask) : replace_subscripted(tensor, value, frame);
+    return mask ? replace_masked(tensor, value, mask)
+                : replace_subscripted(tensor, value, frame, false);
 }

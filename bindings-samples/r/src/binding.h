@@ -7,6 +7,7 @@
 #define TORCHFFI_R_BINDING_H
 
 #define R_NO_REMAP
+#include <R_ext/Rdynload.h>
 #include <Rinternals.h>
 #include <math.h>
 #include <stdbool.h>
@@ -30,15 +31,27 @@ extern SEXP package;
 SEXP context_start(SEXP namespace);
 SEXP context_escape_scope(SEXP value);
 
-/* These run the argument `code` of the R function that calls them. They are for .External2, which
- * passes that function's frame, and leaves an invisible value invisible. */
-SEXP context_with_setting(SEXP call, SEXP op, SEXP arguments, SEXP frame);
-SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame);
+/* These call `block`, an R function of no arguments, and give its value. */
+SEXP context_with_setting(SEXP setting, SEXP value, SEXP block);
+SEXP context_with_scope(SEXP block);
 
-/* ---- guards.c: releasing handles when R collects ---- */
+/* ---- forks.c: the random numbers of forked workers ---- */
 
-/* Takes over the handle of a tensor or object, and sets the value's kind to None. */
-SEXP guard_new(tffi_value *value);
+void forks_start(void);
+
+/* For when the generator has been seeded. */
+void forks_restart_count(void);
+
+/* In a new worker, forks_seed must run before any other op. */
+extern bool forks_need_seed;
+void forks_seed(void);
+
+/* ---- serialization.c: tensors in R's own files and messages ---- */
+
+void serialization_start(DllInfo *library);
+
+/* What a wrapper protects, so that R's serialization stores its tensor. */
+SEXP serialization_courier(SEXP wrapper);
 
 /* ---- handles.c: tensors and objects as R values ---- */
 
@@ -46,6 +59,9 @@ void handles_start(void);
 
 /* Moves a tensor or object into an R value, and leaves None behind. */
 SEXP handle_wrap(tffi_value *value);
+
+/* The same into a wrapper that has no handle. */
+void handle_adopt(SEXP wrapper, tffi_value *value);
 
 /* The handle inside `x`, borrowed. None if `x` is neither a tensor nor an object. */
 tffi_value handle_peek(SEXP x);
@@ -67,6 +83,7 @@ typedef struct arena {
     SEXP unchecked; /* the source, until it outgrows `values` and its size is checked */
     SEXP made;      /* the tensors and functions made on the way */
     PROTECT_INDEX made_index;
+    bool keeps_names; /* a named vector is a dict, and what else has labels is refused */
 } arena;
 
 /* For converting the dots `source`. Leaves one entry on R's protection stack, for the caller to
@@ -114,7 +131,8 @@ typedef struct op_call {
     const tffi_op *op;
     const tffi_value *values;
     R_xlen_t count;
-    bool zero_based; /* whatever the context's index base is */
+    bool zero_based;    /* whatever the context's index base is */
+    bool keeps_doubles; /* none serves as an int */
 } op_call;
 
 const tffi_op *call_find(const char *name);
@@ -137,52 +155,24 @@ SEXP call_package(const char *function, SEXP arguments);
 _Noreturn void call_fail(int32_t status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Calls an op that a notice names. Notices on its own result wait for the next call. */
-SEXP call_answer_notice(const char *op);
-
-/* Collects garbage, and says so, if `result` asks for another try. It is then released. */
-bool call_should_retry(tffi_value *result);
-
-/* ---- collector.c: collections that the runtime asks for ---- */
-
-/* Takes note of a result that carries TFFI_COLLECT. */
-void collector_note(const tffi_value *result);
-
-/* Goes before whatever may allocate a tensor. */
-void collector_run_if_due(const tffi_value *operands, R_xlen_t count);
-
 /* ---- functions.c: ops as R's functions ---- */
-
-void functions_start(void);
-
-/* The dots of a frame, as a pairlist, and the value in one of its cells. That is R_MissingArg for
- * an empty argument. */
-SEXP dots_of(SEXP frame);
-SEXP dots_value(SEXP cell);
-
-/* Ends a routine of .External2, whose value is as visible as that of the last code it ran. */
-SEXP function_return(SEXP value, bool is_visible);
 
 /* Stands for the op of this name, and spares its calls the search for it. */
 SEXP function_reference(SEXP name);
 
-/* An R function that calls an op. A receiver that is not NULL goes before the dots. */
-SEXP function_new(SEXP reference, SEXP receiver);
-
-/* For .External2. The first is the body of such a function. The second takes a name, and whether to
- * count from 0. A result of NULL is invisible. */
-SEXP function_call(SEXP call, SEXP op, SEXP arguments, SEXP frame);
-SEXP function_call_named(SEXP call, SEXP op, SEXP arguments, SEXP frame);
-
-/* ---- members.c: `$` ---- */
-
-void members_start(void);
-SEXP member_of(SEXP x, SEXP name);
+/* For .External. Before the op's arguments, the first two take a reference, and the third a name
+ * and whether to count from 0. A method's first argument is its receiver. */
+SEXP function_call(SEXP arguments);
+SEXP function_call_method(SEXP arguments);
+SEXP function_call_named(SEXP arguments);
 
 /* ---- callbacks.c: R functions as the runtime's ---- */
 
 void callbacks_start(void);
 SEXP callback_wrap(SEXP function);
+
+/* The context's collector. */
+void callback_collect(int32_t full);
 
 /* If a callback ended in a jump, releases `result` and carries on with that jump. */
 void callback_resume(tffi_value *result);
@@ -222,9 +212,11 @@ typedef struct vector {
     const char *what; /* how an error names it */
 } vector;
 
-/* Fails unless a tensor can hold `x`. */
+/* Fails unless `x` is of a type that a tensor can hold. */
 vector vector_open(SEXP x, const char *what);
 bool vector_is_whole(const vector *x);
+bool vector_is_finite(const vector *x);
+double vector_magnitude(const vector *x);
 SEXP vector_copy_in(const vector *x, const int64_t *shape, int rank, int32_t dtype);
 const int64_t *vector_sizes(SEXP dimensions);
 
@@ -269,12 +261,28 @@ tffi_array operands_shape(SEXP op, const operand *left, const operand *right);
  * device of `neighbour`. */
 SEXP operand_as_tensor(const operand *x, int32_t dtype, const tffi_array *shape, SEXP neighbour);
 
+/* ---- ranges.c: bounds on values ---- */
+
+typedef struct range {
+    double least, beyond;
+} range;
+
+/* For an integer dtype, or bool. */
+range range_of_dtype(int32_t dtype);
+
+/* True only if `x` holds no NA, NaN or infinity. */
+bool range_is_finite(const operand *x);
+
+/* At least the greatest magnitude in `x`, which holds integers. */
+double range_magnitude(const operand *x);
+
 /* ---- operators.c: R's operators ---- */
 
 /* `right` is R_MissingArg for a sign. */
 SEXP operator_apply(SEXP name, SEXP left, SEXP right);
 
-/* Promotes a tensor to `mode`, such as "double", and calls an op on it unless `name` is NULL. */
+/* Promotes a tensor to `mode`, such as "double", and calls an op on it unless `name` is NULL.
+ * For "integer", every integer dtype becomes int64, and neg, abs and sum fail on overflow. */
 SEXP operator_apply_unary(SEXP name, SEXP tensor, SEXP mode);
 
 /* ---- products.c: `%*%` ---- */
@@ -304,6 +312,10 @@ subscript *subscripts_open(SEXP tensor, SEXP frame, int *count);
 /* Its index tensor, on the CPU. With `drop`, that of one position has no dimensions. */
 SEXP subscript_offsets(const subscript *chosen, bool drop);
 
+/* A run as an op's subscript: a slice over `bounds`, or with `drop` an int for one position. Any
+ * other subscript gives a slice of the whole dimension. */
+tffi_value subscript_run(const subscript *chosen, bool drop, tffi_value bounds[3]);
+
 /* ---- indexing.c and assignment.c: `[` and `[<-` ---- */
 
 /* The same elements with the dimensions reversed, so that R's order becomes PyTorch's. With
@@ -313,16 +325,13 @@ SEXP indexing_reversed(SEXP tensor);
 /* The elements as one dimension, in R's order. */
 SEXP indexing_flattened(SEXP tensor);
 
-/* The elements in another shape, in R's order. The second takes that as doubles. */
+/* The elements in another shape, in R's order. The second takes that as doubles, and always
+ * copies. */
 SEXP indexing_in_shape(SEXP tensor, const int64_t *shape, int rank);
 SEXP indexing_reshaped(SEXP tensor, SEXP dimensions);
 
-/* Takes every run at once, as a view, and leaves the other dimensions whole. */
-SEXP indexing_runs(SEXP tensor, const subscript *all, int rank, bool drop);
-
-/* For .External2, in a method whose dots are the subscripts. Each takes the tensor. The first then
- * takes `drop`, and the second the new value. */
-SEXP indexing_select(SEXP call, SEXP op, SEXP arguments, SEXP frame);
-SEXP assignment_replace(SEXP call, SEXP op, SEXP arguments, SEXP frame);
+/* `frame` is that of a method whose dots are the subscripts. */
+SEXP indexing_select(SEXP tensor, SEXP drop, SEXP frame);
+SEXP assignment_replace(SEXP tensor, SEXP value, SEXP frame);
 
 #endif

@@ -1,4 +1,4 @@
-/* R functions as the runtime's Function objects.
+/* R code that the runtime runs: Function objects, and the collector.
  *
  * Whatever jumps out of such a function (an error, an interrupt, a restart) is stopped at the edge
  * of the runtime, reported to it as a failure, and resumed once the op has returned. R's handlers
@@ -53,13 +53,21 @@ static void stop_jump(void *edge, Rboolean jumping) {
         longjmp(*(jmp_buf *)edge, 1);
 }
 
-static void invoke_up_to_edge(invocation *job) {
+static void run_up_to_edge(SEXP (*work)(void *), void *data) {
     jmp_buf edge;
+    if (jump_waits)
+        return;
     if (setjmp(edge))
         jump_waits = true;
     else
-        R_UnwindProtect(invoke, job, stop_jump, &edge, jump);
+        R_UnwindProtect(work, data, stop_jump, &edge, jump);
 }
+
+static SEXP collect(void *full) {
+    return call_package("collect_garbage", Rf_list1(Rf_ScalarLogical(*(int32_t *)full)));
+}
+
+void callback_collect(int32_t full) { run_up_to_edge(collect, &full); }
 
 static int32_t run(tffi_context *child, void *cell, const tffi_value *args, int64_t count,
                    tffi_value *result) {
@@ -67,8 +75,7 @@ static int32_t run(tffi_context *child, void *cell, const tffi_value *args, int6
     tffi_context *caller = context;
     const void *transient_memory = vmaxget();
     context = child;
-    if (!jump_waits)
-        invoke_up_to_edge(&job);
+    run_up_to_edge(invoke, &job);
     context = caller;
     vmaxset(transient_memory);
     if (!jump_waits)

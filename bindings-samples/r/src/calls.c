@@ -30,7 +30,8 @@ void call_fail(int32_t status, const char *format, ...) {
     signal_failure(status, Rf_mkString(message));
 }
 
-SEXP call_answer_notice(const char *op) {
+/* Calls an op that a notice names. Notices on its own result wait for the next call. */
+static SEXP answer_notice(const char *op) {
     tffi_value result;
     int32_t status = tffi_call_op(context, op, NULL, 0, &result);
     SEXP value = result_take(&result, R_NilValue);
@@ -44,25 +45,15 @@ SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments) {
     uint32_t notices = result->flags & TFFI_NOTICES;
     if (status == TFFI_OK && !notices)
         return result_take(result, arguments);
-    if (notices & TFFI_COLLECT)
-        collector_note(result);
     SEXP value = PROTECT(result_take(result, arguments));
     if (notices & TFFI_DRAIN)
-        call_answer_notice("torchffi::drain");
+        answer_notice("torchffi::drain");
     if (notices & TFFI_WARNED)
-        call_package("warn", Rf_list1(call_answer_notice("torchffi::warnings")));
+        call_package("warn", Rf_list1(answer_notice("torchffi::warnings")));
     if (status != TFFI_OK)
         signal_failure(status, value);
     UNPROTECT(1);
     return value;
-}
-
-bool call_should_retry(tffi_value *result) {
-    if (!(result->flags & TFFI_RETRY))
-        return false;
-    tffi_release(result);
-    R_gc();
-    return true;
 }
 
 const tffi_op *call_find(const char *name) {
@@ -74,27 +65,23 @@ const tffi_op *call_find(const char *name) {
     return op;
 }
 
-static int32_t attempt(const op_call *call, tffi_value *result) {
-    if (!call->zero_based)
-        return tffi_op_call(context, call->op, call->values, call->count, result);
-    int64_t base = tffi_context_get(context, TFFI_INDEX_BASE);
-    tffi_context_set(context, TFFI_INDEX_BASE, 0);
-    int32_t status = tffi_op_call(context, call->op, call->values, call->count, result);
-    tffi_context_set(context, TFFI_INDEX_BASE, base);
-    return status;
-}
-
 SEXP call_run(const op_call *call, SEXP arguments) {
-    collector_run_if_due(call->values, call->count);
+    if (forks_need_seed)
+        forks_seed();
+    if (call->keeps_doubles)
+        tffi_context_set(context, TFFI_WHOLE_FLOATS, 0);
     tffi_value result;
-    int32_t status = attempt(call, &result);
-    if (status == TFFI_ERROR_MEMORY && call_should_retry(&result))
-        status = attempt(call, &result);
+    int32_t status =
+        call->zero_based
+            ? tffi_op_call_in_base(context, 0, call->op, call->values, call->count, &result)
+            : tffi_op_call(context, call->op, call->values, call->count, &result);
+    if (call->keeps_doubles)
+        tffi_context_set(context, TFFI_WHOLE_FLOATS, 1);
     return call_finish(status, &result, arguments);
 }
 
 SEXP call_values(const char *name, const tffi_value *values, int64_t count) {
-    return call_run(&(op_call){call_find(name), values, count, true}, R_NilValue);
+    return call_run(&(op_call){call_find(name), values, count, .zero_based = true}, R_NilValue);
 }
 
 int32_t call_for_dtype(const char *name, const tffi_value *values, int64_t count) {

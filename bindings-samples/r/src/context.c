@@ -8,21 +8,27 @@ SEXP context_start(SEXP namespace) {
     if (package)
         R_ReleaseObject(package);
     R_PreserveObject(package = namespace);
-    members_start();
-    if (!context)
+    if (!context) {
         context = tffi_context_new();
+        forks_start();
+    }
     if (!context)
         call_fail(TFFI_ERROR_MEMORY, "there is no memory for a context");
     tffi_context_set(context, TFFI_INDEX_BASE, 1);
     tffi_context_set(context, TFFI_WHOLE_FLOATS, 1);
     /* Deleters call R, which is not allowed on another thread or during a collection. */
     tffi_context_set(context, TFFI_QUEUE_DELETERS, 1);
+    tffi_context_set_collector(context, callback_collect);
     tffi_value result;
     return call_finish(tffi_start(NULL, &result), &result, R_NilValue);
 }
 
 /* Blocks are run from C, since an interrupt can strike in on.exit() code and cut it short. */
-static SEXP run_block(void *frame) { return Rf_eval(Rf_install("code"), frame); }
+static SEXP run_block(void *block) {
+    SEXP value = Rf_eval(PROTECT(Rf_lang1(block)), package);
+    UNPROTECT(1);
+    return value;
+}
 
 typedef struct saved_setting {
     int32_t setting;
@@ -34,13 +40,12 @@ static void restore(void *data) {
     tffi_context_set(context, saved->setting, saved->value);
 }
 
-SEXP context_with_setting(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    int setting = Rf_asInteger(CADR(arguments)), value = Rf_asInteger(CADDR(arguments));
+SEXP context_with_setting(SEXP which, SEXP given, SEXP block) {
+    int setting = Rf_asInteger(which), value = Rf_asInteger(given);
     saved_setting saved = {setting, tffi_context_get(context, setting)};
     if (tffi_context_set(context, setting, value) != TFFI_OK)
         call_fail(TFFI_ERROR_VALUE, "the runtime refuses %d for setting %d", value, setting);
-    return R_ExecWithCleanup(run_block, frame, restore, &saved);
+    return R_ExecWithCleanup(run_block, block, restore, &saved);
 }
 
 static void gather(SEXP wrapper, void *data) {
@@ -82,12 +87,11 @@ static void end_scope(void *token, Rboolean jumping) {
     R_ExecWithCleanup(find_kept, &end, close_scope, &end);
 }
 
-SEXP context_with_scope(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op, (void)arguments;
+SEXP context_with_scope(SEXP block) {
     SEXP token = PROTECT(R_MakeUnwindCont());
     if (tffi_scope_open(context) != TFFI_OK)
         call_fail(TFFI_ERROR_MEMORY, "there is no memory for a scope");
-    SEXP value = R_UnwindProtect(run_block, frame, end_scope, token, token);
+    SEXP value = R_UnwindProtect(run_block, block, end_scope, token, token);
     UNPROTECT(1);
     return value;
 }

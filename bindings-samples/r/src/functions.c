@@ -1,94 +1,100 @@
-/* Calls an op on the dots of the R function that stands for it. They are read where they lie in the
- * function's frame, which costs less than making a list of them. */
+/* Calls an op on the arguments of the R function that stands for it. */
 #include "binding.h"
 
-SEXP dots_of(SEXP frame) {
-    SEXP dots = Rf_findVarInFrame(frame, R_DotsSymbol);
-    return TYPEOF(dots) == DOTSXP ? dots : R_NilValue;
+/* What a few ops need from R besides the call. */
+typedef enum treatment {
+    PLAIN,
+    SAVES, /* names are data to it, so no argument may lose them */
+    SEEDS, /* it starts the random numbers again, those of forked workers too */
+    RAISES /* a double as its base stays one: as an int, 2 to the power -1 would be 0 */
+} treatment;
+
+static const struct {
+    const char *name;
+    treatment needs;
+} treatments[] = {
+    {"save", SAVES},          {"save_bytes", SAVES}, {"manual_seed", SEEDS},
+    {"set_rng_state", SEEDS}, {"pow", RAISES},
+};
+
+static treatment treatment_of(const char *op) {
+    const char *colon = strrchr(op, ':'), *name = colon ? colon + 1 : op;
+    size_t length = strcspn(name, ".");
+    for (size_t i = 0; i < sizeof treatments / sizeof *treatments; i++)
+        if (strncmp(treatments[i].name, name, length) == 0 && !treatments[i].name[length])
+            return treatments[i].needs;
+    return PLAIN;
 }
 
-SEXP dots_value(SEXP cell) {
-    SEXP given = CAR(cell);
-    return TYPEOF(given) == PROMSXP ? Rf_eval(given, R_EmptyEnv) : given;
-}
+typedef struct function {
+    SEXP name;
+    const tffi_op *op;
+    treatment needs;
+} function;
 
-/* Any evaluation makes the value visible, and only invisible() undoes that. */
-SEXP function_return(SEXP value, bool is_visible) {
-    PROTECT(value);
-    Rf_eval(is_visible ? R_NilValue : PROTECT(Rf_lang1(Rf_install("invisible"))), R_BaseEnv);
-    UNPROTECT(is_visible ? 1 : 2);
-    return value;
-}
-
-static const tffi_op *op_named(SEXP name) {
+static function function_named(SEXP name) {
     if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
         call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");
-    return call_find(text_at(name, 0));
+    const char *text = text_at(name, 0);
+    return (function){name, call_find(text), treatment_of(text)};
 }
 
 SEXP function_reference(SEXP name) { return R_MakeExternalPtr(NULL, R_NilValue, name); }
 
-/* The fixed parts of function(...) .External2(C_function_call, REFERENCE, RECEIVER). */
-static SEXP keyword, formals, external, routine;
-
-void functions_start(void) {
-    keyword = Rf_findFun(Rf_install("function"), R_BaseEnv);
-    R_PreserveObject(formals = Rf_list1(R_MissingArg));
-    SET_TAG(formals, R_DotsSymbol);
-    external = Rf_findFun(Rf_install(".External2"), R_BaseEnv);
-    routine = Rf_install("C_function_call");
+/* A reference is null until its first use, and again once R has serialized it. That of an op with
+ * a treatment stays null. */
+static function function_of(SEXP reference) {
+    function known = {R_ExternalPtrProtected(reference), R_ExternalPtrAddr(reference), PLAIN};
+    if (known.op)
+        return known;
+    known = function_named(known.name);
+    if (known.needs == PLAIN)
+        R_SetExternalPtrAddr(reference, (void *)known.op);
+    return known;
 }
 
-/* The body holds values, so that a call has only the routine to look up. That must be a name, or
- * the function would not survive serialization. */
-SEXP function_new(SEXP reference, SEXP receiver) {
-    SEXP body = receiver == R_NilValue ? Rf_lang3(external, routine, reference)
-                                       : Rf_lang4(external, routine, reference, receiver);
-    SEXP function = Rf_eval(PROTECT(Rf_lang3(keyword, formals, body)), package);
-    UNPROTECT(1);
-    return function;
+/* Only R can tell from the op's schema whether text that starts with `~` is a path. */
+static void expand_path(SEXP op, SEXP cell, R_xlen_t place) {
+    SEXP parameter = TAG(cell) == R_NilValue ? Rf_ScalarReal((double)place + 1)
+                                             : Rf_ScalarString(PRINTNAME(TAG(cell)));
+    SETCAR(cell, call_package("expanded_if_path", Rf_list3(CAR(cell), op, parameter)));
 }
 
-/* A reference is null until its first use, and again once R has serialized it. */
-static const tffi_op *op_of(SEXP reference) {
-    const tffi_op *op = R_ExternalPtrAddr(reference);
-    if (!op)
-        R_SetExternalPtrAddr(reference, (void *)(op = op_named(R_ExternalPtrProtected(reference))));
-    return op;
-}
-
-static SEXP call_on(op_call call, SEXP dots, uint32_t first_flags) {
+static SEXP call_on(function callee, SEXP arguments, bool zero_based, uint32_t first_flags) {
     arena memory;
-    arena_open(&memory, dots);
-    for (SEXP cell = dots; cell != R_NilValue; cell = CDR(cell))
-        call.count++;
-    tffi_value *value = arena_take(&memory, call.count);
-    call.values = value;
-    for (SEXP cell = dots; cell != R_NilValue; cell = CDR(cell), value++) {
-        *value = argument_from(&memory, dots_value(cell));
+    arena_open(&memory, arguments);
+    memory.keeps_names = callee.needs == SAVES;
+    op_call call = {.op = callee.op, .count = Rf_length(arguments), .zero_based = zero_based};
+    tffi_value *values = arena_take(&memory, call.count), *value = values;
+    for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell), value++) {
+        *value = argument_from(&memory, CAR(cell));
+        if (value->kind == TFFI_STRING && value->text[0] == '~') {
+            expand_path(callee.name, cell, value - values);
+            *value = argument_from(&memory, CAR(cell));
+        }
         value->name = TAG(cell) == R_NilValue ? NULL : text_of(PRINTNAME(TAG(cell)));
-        value->flags |= cell == dots ? first_flags : 0;
+        value->flags |= cell == arguments ? first_flags : 0;
     }
-    SEXP result = call_run(&call, dots);
-    UNPROTECT(1);
-    return function_return(result, result != R_NilValue);
-}
-
-SEXP function_call(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    op_call known = {.op = op_of(CADR(arguments))};
-    SEXP receiver = CDDR(arguments);
-    if (receiver == R_NilValue)
-        return call_on(known, dots_of(frame), 0);
-    SEXP dots = PROTECT(Rf_cons(CAR(receiver), dots_of(frame)));
-    SEXP result =
-        call_on(known, dots, handle_peek(CAR(dots)).kind == TFFI_TENSOR ? TFFI_RECEIVER : 0);
+    call.values = values;
+    for (R_xlen_t i = 0; callee.needs == RAISES && i < call.count; i++)
+        if (values[i].name ? strcmp(values[i].name, "exponent") != 0 : i == 0)
+            call.keeps_doubles |= values[i].kind == TFFI_FLOAT;
+    SEXP result = call_run(&call, arguments);
+    if (callee.needs == SEEDS)
+        forks_restart_count();
     UNPROTECT(1);
     return result;
 }
 
-SEXP function_call_named(SEXP call, SEXP op, SEXP arguments, SEXP frame) {
-    (void)call, (void)op;
-    op_call named = {.op = op_named(CADR(arguments)), .zero_based = Rf_asLogical(CADDR(arguments))};
-    return call_on(named, dots_of(frame), 0);
+SEXP function_call(SEXP arguments) {
+    return call_on(function_of(CADR(arguments)), CDDR(arguments), false, 0);
+}
+
+SEXP function_call_method(SEXP arguments) {
+    return call_on(function_of(CADR(arguments)), CDDR(arguments), false, TFFI_RECEIVER);
+}
+
+SEXP function_call_named(SEXP arguments) {
+    return call_on(function_named(CADR(arguments)), CDR(CDDR(arguments)),
+                   Rf_asLogical(CADDR(arguments)), 0);
 }

@@ -1,5 +1,5 @@
-/* Tensors and objects as external pointers. Each holds a handle as its address, and protects the
- * guard that releases it. */
+/* Tensors and objects as external pointers. Each holds a handle as its address, and has a finalizer
+ * that releases it. */
 #include "binding.h"
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle is stored as an address");
@@ -22,13 +22,24 @@ static SEXP object_class(const char *label) {
     return classes;
 }
 
+static void finalize(SEXP wrapper) {
+    uint64_t handle = (uintptr_t)R_ExternalPtrAddr(wrapper);
+    tffi_release_handles(&handle, 1);
+}
+
+void handle_adopt(SEXP wrapper, tffi_value *value) {
+    R_RegisterCFinalizer(wrapper, finalize);
+    R_SetExternalPtrAddr(wrapper, (void *)(uintptr_t)value->handle);
+    value->kind = TFFI_NONE;
+}
+
 SEXP handle_wrap(tffi_value *value) {
     bool tensor = value->kind == TFFI_TENSOR;
-    void *address = (void *)(uintptr_t)value->handle;
-    SEXP guard = PROTECT(guard_new(value));
-    SEXP wrapper = PROTECT(R_MakeExternalPtr(address, tensor ? tensor_tag : object_tag, guard));
+    SEXP wrapper = PROTECT(R_MakeExternalPtr(NULL, tensor ? tensor_tag : object_tag, R_NilValue));
+    R_SetExternalPtrProtected(wrapper, serialization_courier(wrapper));
     Rf_classgets(wrapper, PROTECT(tensor ? tensor_class : object_class(value->label)));
-    UNPROTECT(3);
+    handle_adopt(wrapper, value);
+    UNPROTECT(2);
     return wrapper;
 }
 
@@ -44,12 +55,13 @@ tffi_value handle_get(SEXP x) {
     tffi_value value = handle_peek(x);
     if (value.kind == TFFI_NONE)
         call_fail(TFFI_ERROR_TYPE, "this %s is not a tensor", Rf_type2char(TYPEOF(x)));
-    /* R restores every external pointer as null. */
     if (!value.handle)
         call_fail(TFFI_ERROR_STALE_HANDLE,
-                  "this %s lost its data when R serialized it (saveRDS, save, a parallel worker): "
-                  "store or send tensors with as.array() or torch$io$save()",
-                  value.kind == TFFI_TENSOR ? "tensor" : "object");
+                  value.kind == TFFI_TENSOR
+                      ? "this tensor was restored without its data: it had been freed when R "
+                        "serialized it, or torch$io$save() can't store it either"
+                      : "this object did not survive R's serialization (saveRDS, save, a parallel "
+                        "worker): save its state, such as its state_dict(), and make it again");
     return value;
 }
 

@@ -36,5 +36,11 @@ int32_t mode_at_least(int32_t dtype, SEXPTYPE mode) {
 SEXP mode_cast(SEXP tensor, int32_t own, int32_t wanted) {
     if (own == wanted)
         return tensor;
-    return CALL("to", handle_get(tensor), tffi_named("dtype", tffi_dtype(wanted)));
+    SEXP cast = PROTECT(CALL("to", handle_get(tensor), tffi_named("dtype", tffi_dtype(wanted))));
+    if (own == TFFI_UINT64 && wanted == TFFI_INT64 &&
+        Rf_asLogical(call_package("any_of", Rf_list2(Rf_mkString("signbit"), cast))))
+        call_fail(TFFI_ERROR_VALUE, "integer overflow: this uint64 tensor holds 2^63 or more, so "
+                                    "convert it with x$double()");
+    UNPROTECT(1);
+    return cast;
 }

@@ -17,8 +17,11 @@ operand operand_open(SEXP x, const char *what) {
 /* Whole doubles count as integers, since `1` is how R spells one. */
 int32_t operand_holding_dtype(int32_t dtype, const operand *x) {
     SEXPTYPE mode = mode_of(x->array.dtype);
-    if (x->is_tensor && mode == INTSXP && mode_of(dtype) == INTSXP && dtype != x->array.dtype)
+    if (x->is_tensor && mode == INTSXP && mode_of(dtype) == INTSXP && dtype != x->array.dtype) {
+        if (dtype > TFFI_INT64 || x->array.dtype > TFFI_INT64)
+            return TFFI_INT64; /* libtorch promotes no unsigned dtype but uint8 */
         return CALL_FOR_DTYPE("promote_types", tffi_dtype(dtype), tffi_dtype(x->array.dtype));
+    }
     if (!x->is_tensor && mode == REALSXP && mode_of(dtype) < mode && vector_is_whole(&x->elements))
         mode = INTSXP;
     return mode_at_least(dtype, mode);

@@ -1,33 +1,46 @@
-/* R's operators. A plain number goes to the op as it is, and any other operand as a tensor. */
+/* R's operators. A plain number goes to the op as it is, and any other operand as a tensor.
+ * Integers become int64. Operands that may overflow, or on which R and libtorch may differ, go to
+ * R/edges.R.
+ */
 #include "binding.h"
 
 /* Where an op takes a plain number in place of a tensor. */
 enum { NOWHERE, SECOND, ANYWHERE };
 
+/* What bounds an integer result: the first operand's magnitude, or the sum or product of both. */
+enum { BOUNDED, LIKE_FIRST, LIKE_SUM, LIKE_PRODUCT };
+
+/* On which NaNs and infinities libtorch's answer isn't R's. Those of complex numbers always count.
+ */
+enum { AGREES, DIFFERS, DIFFERS_FOR_FRACTIONS };
+
+/* Half the range of int64, which leaves room for the rounding of a bound. */
+#define SAFE_MAGNITUDE 0x1p62
+
 typedef struct rule {
     const char *op;
     SEXPTYPE mode; /* the least in which R does it */
-    int number;
+    int number, growth, edges;
     const char *mirrored; /* the op that gives the same for swapped operands */
     const char *sign;     /* the op for one operand */
 } rule;
 
 static const rule rules[] = {
-    {.op = "add", .mode = INTSXP, .number = ANYWHERE},
-    {.op = "mul", .mode = INTSXP, .number = ANYWHERE},
-    {.op = "sub", .mode = INTSXP, .number = ANYWHERE, .sign = "neg"},
-    {.op = "div", .mode = REALSXP, .number = ANYWHERE},
-    {.op = "pow", .mode = REALSXP, .number = ANYWHERE},
-    {.op = "gt", .mode = LGLSXP, .number = SECOND, .mirrored = "lt"},
-    {.op = "lt", .mode = LGLSXP, .number = SECOND, .mirrored = "gt"},
-    {.op = "ge", .mode = LGLSXP, .number = SECOND, .mirrored = "le"},
-    {.op = "le", .mode = LGLSXP, .number = SECOND, .mirrored = "ge"},
-    {.op = "eq", .mode = LGLSXP, .number = SECOND, .mirrored = "eq"},
-    {.op = "ne", .mode = LGLSXP, .number = SECOND, .mirrored = "ne"},
-    {.op = "remainder", .mode = INTSXP, .number = SECOND},
-    {.op = "floor_divide", .mode = INTSXP, .number = SECOND},
-    {.op = "logical_and", .mode = LGLSXP, .number = NOWHERE},
-    {.op = "logical_or", .mode = LGLSXP, .number = NOWHERE},
+    {"add", INTSXP, ANYWHERE, LIKE_SUM},
+    {"mul", INTSXP, ANYWHERE, LIKE_PRODUCT},
+    {"sub", INTSXP, ANYWHERE, LIKE_SUM, .sign = "neg"},
+    {"div", REALSXP, ANYWHERE},
+    {"pow", REALSXP, ANYWHERE, .edges = DIFFERS_FOR_FRACTIONS},
+    {"gt", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "lt"},
+    {"lt", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "gt"},
+    {"ge", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "le"},
+    {"le", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "ge"},
+    {"eq", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "eq"},
+    {"ne", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "ne"},
+    {"remainder", INTSXP, SECOND},
+    {"floor_divide", INTSXP, SECOND, LIKE_FIRST, DIFFERS},
+    {"logical_and", LGLSXP, NOWHERE, .edges = DIFFERS},
+    {"logical_or", LGLSXP, NOWHERE, .edges = DIFFERS},
 };
 
 static const rule *rule_named(const char *op) {
@@ -37,32 +50,57 @@ static const rule *rule_named(const char *op) {
     call_fail(TFFI_ERROR_USAGE, "%s is not an operator", op);
 }
 
-/* `x` as a number that leaves the tensor's dtype as it is, or else None. */
-static tffi_value number_beside(const rule *how, SEXP x, SEXP tensor) {
-    bool is_real = TYPEOF(x) == REALSXP;
-    if ((!is_real && TYPEOF(x) != INTSXP) || XLENGTH(x) != 1 || Rf_isObject(x) || Rf_isArray(x))
+static bool may_overflow(const rule *how, const operand *first, const operand *second) {
+    if (how->growth == BOUNDED)
+        return false;
+    double bound = range_magnitude(first);
+    if (how->growth != LIKE_FIRST) {
+        double other = range_magnitude(second);
+        bound = how->growth == LIKE_SUM ? bound + other : bound * other;
+    }
+    return !(bound <= SAFE_MAGNITUDE);
+}
+
+static bool may_differ(const rule *how, const operand *first, const operand *second) {
+    bool is_complex =
+        mode_of(first->array.dtype) == CPLXSXP || mode_of(second->array.dtype) == CPLXSXP;
+    if (!is_complex &&
+        (how->edges == AGREES || (how->edges == DIFFERS_FOR_FRACTIONS && !second->is_tensor &&
+                                  vector_is_whole(&second->elements))))
+        return false;
+    return !range_is_finite(first) || !range_is_finite(second);
+}
+
+/* `x` as a number that leaves the dtype of the tensor beside it as it is, or else None. */
+static tffi_value number_beside(const rule *how, const operand *x, int32_t dtype) {
+    SEXPTYPE type = TYPEOF(x->value);
+    if ((type != REALSXP && type != INTSXP) || x->array.element_count != 1 || x->array.rank ||
+        Rf_isObject(x->value))
         return tffi_none();
-    double number = Rf_asReal(x);
-    int32_t dtype = array_describe(tensor).dtype;
-    if (mode_of(dtype) == REALSXP && (is_real || !ISNAN(number)))
+    double number = Rf_asReal(x->value);
+    if (mode_of(dtype) == REALSXP)
         return tffi_float(number);
-    bool stays = is_exact_integer(number) && dtype == TFFI_INT64 && how->mode <= INTSXP;
+    if (mode_of(dtype) != INTSXP || !is_exact_integer(number))
+        return tffi_none();
+    range held = range_of_dtype(dtype);
+    bool is_compared =
+        how->mode == LGLSXP && dtype <= TFFI_INT64 && number >= held.least && number < held.beyond;
+    bool stays = is_compared || (how->mode == INTSXP && dtype == TFFI_INT64);
     return stays ? tffi_int((int64_t)number) : tffi_none();
 }
 
 /* Null unless one operand is a number that the op takes. */
-static SEXP apply_to_number(const rule *how, SEXP left, SEXP right) {
-    tffi_value first = handle_peek(left), second = handle_peek(right);
-    if (first.kind == TFFI_TENSOR && how->number != NOWHERE) {
-        second = number_beside(how, right, left);
-        return second.kind == TFFI_NONE ? NULL : CALL(how->op, first, second);
-    }
-    if (second.kind != TFFI_TENSOR || (how->number != ANYWHERE && !how->mirrored))
+static SEXP apply_to_number(const rule *how, const operand *left, const operand *right) {
+    if (how->number == NOWHERE || (!left->is_tensor && how->number != ANYWHERE && !how->mirrored))
         return NULL;
-    first = number_beside(how, left, right);
-    if (first.kind == TFFI_NONE)
+    const operand *tensor = left->is_tensor ? left : right;
+    tffi_value number = number_beside(how, tensor == left ? right : left, tensor->array.dtype);
+    if (number.kind == TFFI_NONE || (number.kind == TFFI_INT && may_overflow(how, left, right)))
         return NULL;
-    return how->mirrored ? CALL(how->mirrored, second, first) : CALL(how->op, first, second);
+    tffi_value handle = handle_get(tensor->value);
+    if (tensor == left || how->mirrored)
+        return CALL(tensor == left ? how->op : how->mirrored, handle, number);
+    return CALL(how->op, number, handle);
 }
 
 /* Two of these are left to the op, which scales a float16 by a wider number without rounding it. */
@@ -70,11 +108,29 @@ static bool is_floating_tensor(const operand *x) {
     return x->is_tensor && mode_of(x->array.dtype) == REALSXP;
 }
 
+static int32_t widened(int32_t dtype, SEXPTYPE mode) {
+    dtype = mode_at_least(dtype, mode);
+    return mode_of(dtype) == INTSXP ? TFFI_INT64 : dtype;
+}
+
 /* Without an op, the promoted tensor is the result. */
 static SEXP apply_unary(const char *op, SEXP tensor, SEXPTYPE mode) {
-    int32_t own = array_describe(tensor).dtype;
-    SEXP operand = PROTECT(mode_cast(tensor, own, mode_at_least(own, mode)));
-    SEXP result = op ? CALL(op, handle_get(operand)) : operand;
+    operand x = operand_open(tensor, OPERAND_BESIDE);
+    int32_t dtype =
+        mode == INTSXP ? widened(x.array.dtype, mode) : mode_at_least(x.array.dtype, mode);
+    SEXP result = PROTECT(mode_cast(tensor, x.array.dtype, dtype));
+    if (op) {
+        bool sums = strcmp(op, "sum") == 0;
+        bool grows =
+            dtype == TFFI_INT64 && (sums || strcmp(op, "neg") == 0 || strcmp(op, "abs") == 0);
+        if (grows &&
+            range_magnitude(&x) * (sums ? (double)x.array.element_count : 1) > SAFE_MAGNITUDE)
+            result = call_package("whole_result", Rf_list2(Rf_mkString(op), result));
+        else if (strcmp(op, "logical_not") == 0 && !range_is_finite(&x))
+            result = call_package("edge_result", Rf_list2(Rf_mkString(op), result));
+        else
+            result = CALL(op, handle_get(result));
+    }
     UNPROTECT(1);
     return result;
 }
@@ -83,23 +139,27 @@ SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
     const rule *how = rule_named(CHAR(STRING_ELT(name, 0)));
     if (right == R_MissingArg)
         return apply_unary(how->sign, left, how->mode);
-    SEXP result = apply_to_number(how, left, right);
-    if (result)
-        return result;
     operand first = operand_open(left, OPERAND_BESIDE),
             second = operand_open(right, OPERAND_BESIDE);
+    const char *careful = may_differ(how, &first, &second) ? "edge_result" : NULL;
+    SEXP result = careful ? NULL : apply_to_number(how, &first, &second);
+    if (result)
+        return result;
     tffi_array shape = operands_shape(name, &first, &second);
-    if (is_floating_tensor(&first) && is_floating_tensor(&second))
-        return CALL(how->op, handle_get(left), handle_get(right));
-    int32_t dtype = mode_at_least(operands_dtype(&first, &second), how->mode);
-    tffi_value x = handle_get(PROTECT(operand_as_tensor(&first, dtype, &shape, right)));
-    tffi_value y = handle_get(PROTECT(operand_as_tensor(&second, dtype, &shape, left)));
-    result = CALL(how->op, x, y);
+    bool needs_casts = !is_floating_tensor(&first) || !is_floating_tensor(&second);
+    int32_t dtype = needs_casts ? widened(operands_dtype(&first, &second), how->mode) : -1;
+    if (dtype == TFFI_INT64 && may_overflow(how, &first, &second))
+        careful = "whole_result";
+    SEXP x = PROTECT(needs_casts ? operand_as_tensor(&first, dtype, &shape, right) : left);
+    SEXP y = PROTECT(needs_casts ? operand_as_tensor(&second, dtype, &shape, left) : right);
+    result = careful ? call_package(careful, Rf_list3(name, x, y))
+                     : CALL(how->op, handle_get(x), handle_get(y));
     UNPROTECT(2);
     return result;
 }
 
 SEXP operator_apply_unary(SEXP name, SEXP tensor, SEXP mode) {
+    handle_get(tensor);
     return apply_unary(name == R_NilValue ? NULL : CHAR(STRING_ELT(name, 0)), tensor,
                        Rf_str2type(CHAR(STRING_ELT(mode, 0))));
 }

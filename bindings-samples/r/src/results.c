@@ -81,7 +81,7 @@ static void compare(SEXP wrapper, void *data) {
 static SEXP borrowed_of(const tffi_value *value, SEXP arguments) {
     search wanted = {value->handle, NULL};
     for (SEXP cell = arguments; cell != R_NilValue && !wanted.found; cell = CDR(cell))
-        handles_visit(dots_value(cell), compare, &wanted);
+        handles_visit(CAR(cell), compare, &wanted);
     return wanted.found ? wanted.found : result_copy(value);
 }
 

@@ -43,5 +43,5 @@ void sizes_check_arguments(SEXP dots) {
     tally seen = {.counts_vectors = true};
     int64_t size = 0;
     for (SEXP cell = dots; cell != R_NilValue; cell = CDR(cell))
-        size = within_limit(size + size_of(dots_value(cell), &seen));
+        size = within_limit(size + size_of(CAR(cell), &seen));
 }

@@ -43,7 +43,7 @@ static bool read_positions(SEXP x, subscript *chosen) {
     return true;
 }
 
-/* The call missing(..1), or the like for a later place. Each is made once. */
+/* For the subscript at `place`, the call missing(..1) or the like. Each is made once. */
 static SEXP question_about(int place) {
     static SEXP questions;
     if (!questions)
@@ -59,16 +59,23 @@ static SEXP question_about(int place) {
     return CAR(cell);
 }
 
-/* The value of the cell at `place` among the dots, or null if it is empty. Only missing() knows
- * whether it names an argument that a caller left empty. */
-static SEXP given_at(SEXP frame, SEXP cell, int place) {
-    bool is_empty = cell == R_NilValue || Rf_asLogical(Rf_eval(question_about(place), frame));
-    return is_empty ? NULL : dots_value(cell);
+/* The subscript at `place` among the dots, or null if it is empty. Only missing() knows whether it
+ * names an argument that a caller left empty. */
+static SEXP given_at(SEXP frame, int place) {
+    SEXP question = question_about(place);
+    return Rf_asLogical(Rf_eval(question, frame)) ? NULL : Rf_eval(CADR(question), frame);
+}
+
+static int count_given(SEXP frame) {
+    static SEXP question;
+    if (!question)
+        R_PreserveObject(question = Rf_lang1(Rf_findFun(Rf_install("...length"), R_BaseEnv)));
+    return Rf_asInteger(Rf_eval(question, frame));
 }
 
 /* A tensor of one element is left to the general path, which knows when to drop its dimension. */
 SEXP subscripts_mask(SEXP tensor, SEXP frame) {
-    SEXP dots = dots_of(frame), given = CDR(dots) == R_NilValue ? given_at(frame, dots, 0) : NULL;
+    SEXP given = count_given(frame) == 1 ? given_at(frame, 0) : NULL;
     if (!given || handle_peek(given).kind != TFFI_TENSOR)
         return NULL;
     tffi_array mask = array_describe(given), array = array_describe(tensor);
@@ -77,10 +84,40 @@ SEXP subscripts_mask(SEXP tensor, SEXP frame) {
     return is_whole ? given : NULL;
 }
 
+/* Whether counting by rows and counting by columns reach different elements. */
+static bool has_two_orders(const tffi_array *array) {
+    int long_dimensions = 0;
+    for (int i = 0; i < array->rank; i++)
+        long_dimensions += array->shape[i] > 1;
+    return long_dimensions > 1;
+}
+
+/* A tensor's positions come from ops, which count by rows and from the index base. `[` counts by
+ * columns and from 1, so it takes them only where both agree. */
+static SEXP values_of_tensor(SEXP given, SEXP whole) {
+    tffi_array own = array_describe(given);
+    bool is_mask = own.dtype == TFFI_BOOLEAN;
+    if (!is_mask && tffi_context_get(context, TFFI_INDEX_BASE) == 0)
+        call_fail(TFFI_ERROR_INDEX,
+                  "`[` counts from 1, and under index base 0 a tensor's positions count from 0: "
+                  "write x$index_select(0, i) or x$take(i), or x[as.vector(i) + 1]");
+    tffi_array array = whole ? array_describe(whole) : (tffi_array){0};
+    bool is_flat = is_mask ? own.element_count > 1 && !array_same_shape(&own, &array)
+                           : own.rank != 2 || own.shape[1] != array.rank;
+    if (is_flat && has_two_orders(&array))
+        call_fail(TFFI_ERROR_INDEX,
+                  "one flat tensor is an ambiguous subscript of a matrix or array: write %s to "
+                  "count along the rows as PyTorch does, or x[as.vector(i)] to count down the "
+                  "columns as R does",
+                  is_mask ? "x$flatten()[i]" : "x$take(i) or x$put_(i, value)");
+    return array_from_tensor(given);
+}
+
 /* Gives the R value that `chosen` points to. `whole` is the tensor if the subscript stands alone.
  */
 static SEXP resolve(SEXP given, SEXP whole, subscript *chosen) {
-    PROTECT(given = handle_peek(given).kind == TFFI_TENSOR ? array_from_tensor(given) : given);
+    PROTECT(given =
+                handle_peek(given).kind == TFFI_TENSOR ? values_of_tensor(given, whole) : given);
     chosen->is_single = Rf_xlength(given) == 1;
     if (!read_positions(given, chosen)) {
         SEXP extents = whole ? array_shape(whole) : Rf_ScalarReal((double)chosen->extent);
@@ -94,9 +131,9 @@ static SEXP resolve(SEXP given, SEXP whole, subscript *chosen) {
 
 subscript *subscripts_open(SEXP tensor, SEXP frame, int *count) {
     tffi_array array = array_describe(tensor);
-    SEXP cell = dots_of(frame);
-    bool is_lone = CDR(cell) == R_NilValue;
-    *count = is_lone ? 1 : Rf_length(cell);
+    int written = count_given(frame);
+    bool is_lone = written <= 1;
+    *count = is_lone ? 1 : written;
     if (!is_lone && *count != array.rank)
         call_fail(TFFI_ERROR_INDEX, "%d subscripts for a tensor of %d dimensions", *count,
                   array.rank);
@@ -106,10 +143,20 @@ subscript *subscripts_open(SEXP tensor, SEXP frame, int *count) {
         all[i] = (subscript){.extent = extent, .count = extent, .is_run = true};
     }
     SEXP held = PROTECT(Rf_allocVector(VECSXP, *count));
-    for (int i = 0; i < *count; i++, cell = CDR(cell)) {
-        SEXP given = given_at(frame, cell, i);
+    for (int i = 0; i < written; i++) {
+        SEXP given = given_at(frame, i);
         if (given)
             SET_VECTOR_ELT(held, i, resolve(given, is_lone ? tensor : NULL, all + i));
     }
     return all;
+}
+
+tffi_value subscript_run(const subscript *chosen, bool drop, tffi_value bounds[3]) {
+    if (drop && chosen->count == 1)
+        return tffi_int(chosen->first);
+    bool is_part = chosen->is_run && chosen->count < chosen->extent;
+    bounds[0] = is_part ? tffi_int(chosen->first) : tffi_none();
+    bounds[1] = is_part ? tffi_int(chosen->first + chosen->count) : tffi_none();
+    bounds[2] = tffi_none();
+    return tffi_span(TFFI_SLICE, bounds, 3);
 }

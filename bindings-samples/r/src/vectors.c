@@ -52,11 +52,24 @@ vector vector_open(SEXP x, const char *what) {
     int32_t storage = storage_of(x, what), dtype = storage;
     if (storage == TFFI_INT32)
         dtype = TYPEOF(x) == LGLSXP ? TFFI_BOOLEAN : TFFI_INT64;
-    vector opened = {DATAPTR_RO(x), XLENGTH(x), storage, dtype, what};
-    if (mode_of(dtype) <= INTSXP && holds_missing(&opened))
-        call_fail(TFFI_ERROR_VALUE, "%s holds NA, which a tensor of dtype %s can't", what,
-                  dtype_name(dtype));
-    return opened;
+    return (vector){DATAPTR_RO(x), XLENGTH(x), storage, dtype, what};
+}
+
+bool vector_is_finite(const vector *x) {
+    for (R_xlen_t i = 0; i < x->count; i++)
+        if (!isfinite(number_at(x, i)) ||
+            (x->storage == TFFI_COMPLEX128 && !isfinite(((const Rcomplex *)x->data)[i].i)))
+            return false;
+    return true;
+}
+
+double vector_magnitude(const vector *x) {
+    double most = 0;
+    for (R_xlen_t i = 0; i < x->count; i++) {
+        double magnitude = fabs(number_at(x, i));
+        most = magnitude > most ? magnitude : most;
+    }
+    return most;
 }
 
 bool vector_is_whole(const vector *x) {
@@ -68,27 +81,36 @@ bool vector_is_whole(const vector *x) {
 
 /* A cast to an integer dtype drops fractions, as as.integer() does, but must not invent numbers. */
 static void check_range(const vector *x, int32_t dtype) {
-    static const struct {
-        double least, beyond;
-    } ranges[] = {
-        [TFFI_UINT8] = {0, 0x1p8},   [TFFI_INT8] = {-0x1p7, 0x1p7},
-        [TFFI_UINT16] = {0, 0x1p16}, [TFFI_INT16] = {-0x1p15, 0x1p15},
-        [TFFI_UINT32] = {0, 0x1p32}, [TFFI_INT32] = {-0x1p31, 0x1p31},
-        [TFFI_UINT64] = {0, 0x1p64}, [TFFI_INT64] = {-0x1p63, 0x1p63},
-    };
     if (dtype == TFFI_BOOLEAN && holds_missing(x))
         call_fail(TFFI_ERROR_VALUE, "%s holds NA or NaN, which bool can't", x->what);
     if (mode_of(dtype) != INTSXP)
         return;
+    range held = range_of_dtype(dtype);
     for (R_xlen_t i = 0; i < x->count; i++) {
         double number = trunc(number_at(x, i));
-        if (!(number >= ranges[dtype].least && number < ranges[dtype].beyond))
+        if (!(number >= held.least && number < held.beyond))
             call_fail(TFFI_ERROR_VALUE, "%s holds NA, or a number outside the range of %s", x->what,
                       dtype_name(dtype));
     }
 }
 
-SEXP vector_copy_in(const vector *x, const int64_t *shape, int rank, int32_t dtype) {
+/* Integers or logicals that hold NA, which only a double can stand for. */
+static vector with_missing(const vector *x, int32_t dtype) {
+    if (mode_of(dtype) <= INTSXP)
+        call_fail(TFFI_ERROR_VALUE,
+                  "%s holds NA, which a tensor of dtype %s can't: use a floating dtype", x->what,
+                  dtype_name(dtype));
+    double *numbers = (double *)R_alloc((size_t)x->count, sizeof *numbers);
+    for (R_xlen_t i = 0; i < x->count; i++)
+        numbers[i] = isnan(number_at(x, i)) ? NA_REAL : number_at(x, i);
+    return (vector){numbers, x->count, TFFI_FLOAT64, TFFI_FLOAT64, x->what};
+}
+
+SEXP vector_copy_in(const vector *given, const int64_t *shape, int rank, int32_t dtype) {
+    const vector stored = mode_of(given->dtype) <= INTSXP && holds_missing(given)
+                              ? with_missing(given, dtype)
+                              : *given;
+    const vector *x = &stored;
     if (dtype != x->dtype)
         check_range(x, dtype);
     int64_t *strides = (int64_t *)R_alloc((size_t)rank, sizeof *strides), stride = 1;

@@ -38,7 +38,8 @@ test_that("as_tensor copies", {
 test_that("values that a dtype can't hold are refused", {
   expect_error(as_tensor(c(1L, NA)), "NA", class = "torchffi_value_error")
   expect_error(as_tensor(NA), "NA", class = "torchffi_value_error")
-  expect_error(as_tensor(NA_integer_, "float32"), "NA", class = "torchffi_value_error")
+  expect_error(as_tensor(as_tensor(c(1, 256)), "uint8"), "uint8", class = "torchffi_value_error")
+  expect_error(as_tensor(as_tensor(NaN), "int64"), "int64", class = "torchffi_value_error")
   expect_error(as_tensor(NaN, "int64"), "int64", class = "torchffi_value_error")
   expect_error(as_tensor(256, "uint8"), "uint8", class = "torchffi_value_error")
   expect_error(as_tensor(2^63, "int64"), "int64", class = "torchffi_value_error")
@@ -68,7 +69,17 @@ test_that("a numeric data frame is a matrix, and another column is refused by na
   expect_error(as_tensor(iris), "Species", class = "torchffi_type_error")
   expect_error(as_tensor(data.frame(a = 1, flag = TRUE)), "flag")
   expect_error(as_tensor(data.frame(a = 1, b = 256), "uint8"), "column 'b'")
-  expect_error(as_tensor(airquality), "Ozone", class = "torchffi_value_error")
+  expect_error(as_tensor(airquality[1:2]), "Ozone", class = "torchffi_value_error")
+})
+
+test_that("an NA of any type fits a floating dtype", {
+  expect_identical(is.na(as.vector(as_tensor(c(1L, NA), "float32"))), c(FALSE, TRUE))
+  expect_identical(as.vector(as_tensor(c(TRUE, NA), "float64")), c(1, NA))
+  expect_identical(as.array(as_tensor(airquality)), unname(as.matrix(airquality)))
+  x <- as_tensor(c(1, 2))
+  expect_identical(is.na(as.vector(x + c(1L, NA))), c(FALSE, TRUE))
+  x[1] <- NA
+  expect_identical(as.vector(x), c(NA, 2))
 })
 
 test_that("R's own code can't read a tensor that autograd records", {

@@ -105,8 +105,8 @@ test_that("a collection waits for the end of an expression, so its temporaries d
   survivors <- in_new_r({
     x <- torch$ones(2^24)
     survivors <- numeric()
-    trace("collect_young", where = asNamespace("torchffi"), print = FALSE, exit = function() {
-      survivors <<- c(survivors, torch$live_bytes() / 2^26 - 1)
+    trace("collect_garbage", where = asNamespace("torchffi"), print = FALSE, exit = function() {
+      survivors <<- c(survivors, torch$live_handles() - 1)
     })
     for (i in 1:10) torch$relu(x * x + x)
     survivors
@@ -123,6 +123,29 @@ test_that("a collection doesn't wait for the end of an endless chain", {
     megabytes("VmHWM") - before
   })
   expect_lt(rise, 1000)
+})
+
+test_that("dead graphs, sparse results and hooks that hold their tensor are collected", {
+  rises <- in_new_r({
+    rise_over <- function(step) {
+      gc()
+      before <- megabytes("VmRSS")
+      max(replicate(100, c(is.null(step()), megabytes("VmRSS"))[2])) - before
+    }
+    w <- torch$ones(1, requires_grad = TRUE)
+    big <- torch$ones(2500000)
+    sparse <- torch$ones(1000, 1000)$to_sparse()
+    c(
+      rise_over(function() with_scope((big * w)$tanh()$exp()$sum())$item()),
+      rise_over(function() sparse * 2),
+      rise_over(function() {
+        hidden <- big * w
+        hidden$register_hook(function(grad) grad$clamp(-1, 1))
+        hidden$sum()$backward()
+      })
+    )
+  })
+  expect_lt(max(rises), 600)
 })
 
 test_that("memory is flat over ten million calls and ten thousand failures", {

@@ -1,14 +1,82 @@
 # Living with the rest of R: serialization, LAPACK, forks, interrupts and exit.
 
-test_that("a tensor restored by readRDS is an error that says what to do", {
+described <- function(x) {
+  list(x$dtype, x$shape, x$layout, x$requires_grad, as.vector(x$detach()$to_dense()))
+}
+
+tensor_kinds <- function() {
+  m <- as_tensor(matrix(c(1, 0, 3, 0, 5, 6), 2))
+  list(
+    m, t(m), m$narrow(2, 2, 2), sum(m), m$to("bfloat16"), m > 0, m$to("int8"), (m * 1i)$conj(),
+    torch$zeros(0, 2), m$to_sparse(), suppressWarnings(m$to_sparse_csr()),
+    as_tensor(m, requires_grad = TRUE), as_tensor(2, requires_grad = TRUE) * 3
+  )
+}
+
+test_that("R's serialization keeps a tensor whole", {
+  tensors <- tensor_kinds()
+  expected <- lapply(tensors, described)
   path <- tempfile()
-  saveRDS(list(tensor = torch$ones(2), object = torch$generator(), op = torch$neg), path)
-  restored <- readRDS(path)
-  for (use in list(print, dim, as.array, sum, function(x) x + 1, function(x) x[1], restored$op)) {
-    expect_match(tryCatch(use(restored$tensor), torchffi_error = conditionMessage), "saveRDS")
+  saveRDS(tensors, path)
+  expect_identical(lapply(readRDS(path), described), expected)
+  save(tensors, file = path, ascii = TRUE)
+  rm(tensors)
+  load(path)
+  expect_identical(lapply(tensors, described), expected)
+  again <- function(x) unserialize(serialize(x, NULL))
+  expect_identical(lapply(again(again(tensors)), described), expected)
+  x <- as_tensor(c(1, 2))
+  restored <- again(list(x, x, x$sum, torch$neg, x$to("meta")))
+  restored[[1]]$mul_(2)
+  expect_identical(list(as.vector(restored[[2]]), as.vector(x)), list(c(2, 4), c(1, 2)))
+  expect_identical(restored[[4]](restored[[3]]())$item(), -6)
+  expect_identical(restored[[5]]$device, "meta")
+  expect_error(serialize(x, NULL, version = 2), "version = 3", class = "torchffi_format_error")
+})
+
+test_that("a lazy-load database, such as knitr's cache, gives a tensor that outlives any block", {
+  path <- tempfile()
+  tools:::makeLazyLoadDB(list2env(list(w = as_tensor(c(1, 2), requires_grad = TRUE))), path)
+  lazyLoad(path)
+  with_scope(with_inference_mode(w$sum()))
+  sum(w * w)$backward()
+  expect_identical(as.vector(w$grad), c(2, 4))
+})
+
+test_that("tensors travel to workers and back, even to one that hasn't loaded the package", {
+  x <- as_tensor(c(1, 2), "float32")
+  forked <- parallel::mclapply(2:3, function(i) x * i, mc.cores = 2)
+  expect_identical(lapply(forked, described), lapply(list(x * 2, x * 3), described))
+  cluster <- parallel::makePSOCKcluster(1)
+  on.exit(parallel::stopCluster(cluster))
+  expect_identical(described(parallel::clusterCall(cluster, `*`, x, 2)[[1]]), described(x * 2))
+})
+
+test_that("what can't be serialized warns when it is saved, and is an error when it is used", {
+  with_scope({
+    freed <- torch$ones(1)
+    NULL
+  })
+  expect_warning(bytes <- serialize(list(torch$generator(), freed), NULL), "Generator")
+  restored <- unserialize(bytes)
+  expect_error(torch$rand(1, generator = restored[[1]]), "state_dict")
+  expect_error(restored[[2]] + 1, "freed", class = "torchffi_stale_handle_error")
+})
+
+test_that("forked workers draw different numbers, and the same again after a seed", {
+  draw <- function(i) torch$randn(1)$item()
+  run <- function() {
+    torch$manual_seed(1)
+    unlist(c(lapply(1:2, function(round) parallel::mclapply(1:2, draw, mc.cores = 2)), draw()))
   }
-  expect_identical(restored$op(as_tensor(2))$item(), -2)
-  expect_error(torch$rand(1, generator = restored$object), "saveRDS")
+  draws <- run()
+  expect_identical(anyDuplicated(draws), 0L)
+  expect_identical(run(), draws)
+  seeded <- function(i) {
+    torch$manual_seed(1)
+    draw()
+  }
+  expect_identical(unlist(parallel::mclapply(1:2, seeded, mc.cores = 2)), draws[c(5, 5)])
 })
 
 test_that("R's LAPACK and libtorch's both work, in turn", {

@@ -111,6 +111,26 @@ test_that("files keep names and values, under a path with spaces and accents", {
   expect_error(torch$io$load(tempfile()), class = "torchffi_file_error")
 })
 
+test_that("a vector's names are saved, and labels that no file can hold are refused", {
+  again <- function(value) torch$io$load(torch$io$save_bytes(value))
+  expect_identical(
+    again(list(scores = c(a = 0.9, b = 0.2), best = c(epoch = 3L))),
+    list(scores = list(a = 0.9, b = 0.2), best = list(epoch = 3L))
+  )
+  for (value in list(as.matrix(iris[1:2]), iris[1:2], Sys.Date(), c(a = 1, 2), c(a = 1, a = 2))) {
+    expect_error(again(list(value = value)), class = "torchffi_error")
+  }
+})
+
+test_that("a path may start with ~, and other text stays as it is", {
+  home <- Sys.getenv("HOME")
+  on.exit(Sys.setenv(HOME = home))
+  Sys.setenv(HOME = tempdir())
+  torch$io$save("~/text", "~/tilde.pt")
+  expect_true(file.exists(file.path(tempdir(), "tilde.pt")))
+  expect_identical(torch$io$load(source = "~/tilde.pt"), "~/text")
+})
+
 test_that("a store loads from an R function, and saves through one", {
   store <- torch$params$store(function(path, shape) array(nchar(path), shape))
   store$child("fc")$get("weight", c(1, 2))

@@ -1,0 +1,84 @@
+/* Quick bounds on an operand's values. They let an operator skip the slow checks of R/edges.R, and
+ * so may err only on the side of caution. */
+#include "binding.h"
+
+/* Up to here, a loop over the elements takes less time than calling an op. */
+enum { MOST_SCANNED = 2048 };
+
+enum { DEVICE_CPU = 0, DEVICE_META = 9, DEVICE_TYPES = 256 };
+
+static bool can_scan(const tffi_array *array) {
+    return array->device == DEVICE_CPU && array->data && array->contiguous &&
+           array->element_count <= MOST_SCANNED;
+}
+
+static bool has_no_values(const tffi_array *array) {
+    return array->element_count == 0 || array->device % DEVICE_TYPES == DEVICE_META;
+}
+
+range range_of_dtype(int32_t dtype) {
+    static const range ranges[] = {
+        [TFFI_UINT8] = {0, 0x1p8},   [TFFI_INT8] = {-0x1p7, 0x1p7},
+        [TFFI_UINT16] = {0, 0x1p16}, [TFFI_INT16] = {-0x1p15, 0x1p15},
+        [TFFI_UINT32] = {0, 0x1p32}, [TFFI_INT32] = {-0x1p31, 0x1p31},
+        [TFFI_UINT64] = {0, 0x1p64}, [TFFI_INT64] = {-0x1p63, 0x1p63},
+        [TFFI_BOOLEAN] = {0, 2},
+    };
+    return ranges[dtype];
+}
+
+/* The one element of a reduction, which is released at once. */
+static tffi_value reduced(const char *op, SEXP tensor) {
+    tffi_value total = handle_get(PROTECT(CALL(op, handle_get(tensor)))), number;
+    int32_t status = tffi_call_op(context, "item", &total, 1, &number);
+    tffi_release(&total);
+    if (status != TFFI_OK)
+        call_finish(status, &number, R_NilValue);
+    UNPROTECT(1);
+    return number;
+}
+
+/* A sum is finite only if all its terms are. */
+bool range_is_finite(const operand *x) {
+    const tffi_array *array = &x->array;
+    if (!x->is_tensor)
+        return vector_is_finite(&x->elements);
+    if (mode_of(array->dtype) <= INTSXP || has_no_values(array))
+        return true;
+    bool is_finite = true;
+    if (can_scan(array) && array->dtype == TFFI_FLOAT32) {
+        for (int64_t i = 0; i < array->element_count; i++)
+            is_finite &= isfinite(((const float *)array->data)[i]) != 0;
+    } else if (can_scan(array) && array->dtype == TFFI_FLOAT64) {
+        for (int64_t i = 0; i < array->element_count; i++)
+            is_finite &= isfinite(((const double *)array->data)[i]) != 0;
+    } else if (array->element_size == 1 || array->dtype == TFFI_COMPLEX32) {
+        is_finite = false; /* libtorch can't sum these */
+    } else {
+        tffi_value sum = reduced("sum", x->value);
+        is_finite = isfinite(sum.real) && (sum.kind != TFFI_COMPLEX || isfinite(sum.imaginary));
+    }
+    return is_finite;
+}
+
+double range_magnitude(const operand *x) {
+    const tffi_array *array = &x->array;
+    if (!x->is_tensor)
+        return vector_magnitude(&x->elements);
+    if (has_no_values(array))
+        return 0;
+    if (array->dtype != TFFI_INT64 || !array->strides)
+        return range_of_dtype(array->dtype).beyond;
+    int64_t least = 0, most = 0;
+    if (can_scan(array)) {
+        for (int64_t i = 0; i < array->element_count; i++) {
+            int64_t integer = ((const int64_t *)array->data)[i];
+            least = integer < least ? integer : least;
+            most = integer > most ? integer : most;
+        }
+    } else {
+        least = reduced("min", x->value).integer;
+        most = reduced("max", x->value).integer;
+    }
+    return fmax(-(double)least, (double)most);
+}
