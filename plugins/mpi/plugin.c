@@ -2,6 +2,7 @@
 #include "world.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdbool.h>
 
 /* A fresh, contiguous CPU tensor that MPI can read and write. */
@@ -78,7 +79,7 @@ static const reduction reductions[] = {
     {"prod", MPI_PROD, false, false}, {"min", MPI_MIN, false, true},
     {"max", MPI_MAX, false, true},
 };
-static const reduction *const mean = reductions;
+static const reduction *const mean = reductions, *const sum = reductions + 1;
 
 static tffi_value reduce(tffi_job *job, const world *world, tffi_value tensor,
                          const reduction *how) {
@@ -93,8 +94,15 @@ static tffi_value reduce(tffi_job *job, const world *world, tffi_value tensor,
     buffer all = buffer_of(job, tensor, with->carrier);
     if (job->status)
         return tffi_none();
+    /* An MPI's min and max may drop a NaN, which PyTorch's keep. */
+    bool may_drop_nan = how->orders && with->divides;
+    tffi_value is_nan = may_drop_nan ? TFFI_CALL(job, "isnan", all.tensor) : tffi_none();
+    if (may_drop_nan)
+        is_nan = reduce(job, world, is_nan, sum);
     world_check(job, MPI_Allreduce(MPI_IN_PLACE, all.array.data, (int)all.array.element_count,
                                    with->type, how->op, world->communicator));
+    if (may_drop_nan)
+        TFFI_CALL(job, "masked_fill_", all.tensor, is_nan, tffi_float(NAN));
     if (how->divides)
         TFFI_CALL(job, "div_", all.tensor, tffi_int(world->size));
     return back_to(job, all.tensor, &original);

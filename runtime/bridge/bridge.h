@@ -125,6 +125,7 @@ typedef struct bridge_operator {
     const char *schema; /* lasts as long as the job */
     bool composite;     /* made of other ops, each of which meets autograd by itself */
     bool tracked; /* it has a kernel that records its views or raises its arguments' versions */
+    bool meets_autograd; /* it has a formula or our hooks, or is composite */
 } bridge_operator;
 
 /* What the runtime adds to an op of the dispatcher. */

@@ -16,6 +16,10 @@ bool operator_find(tffi_job *job, const char *name, const char *overload_name,
     found->schema = from_string(job, c10::toString(op->schema())).text;
     found->composite = op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
     found->tracked = op->hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
+    found->meets_autograd = found->composite ||
+                            op->hasKernelForDispatchKey(c10::DispatchKey::Autograd) ||
+                            op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCPU) ||
+                            op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCUDA);
     return true;
 } catch (...) {
     report_exception(job);

@@ -6,6 +6,8 @@
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #endif
 
+#include <c10/core/GradMode.h>
+
 #include <cstdlib>
 
 #include "bridge/bridge.hpp"
@@ -27,6 +29,10 @@ tffi_value package_load(tffi_job *job, const tffi_value *args) {
 
 tffi_value package_run(tffi_job *job, const tffi_value *args) {
     std::vector<at::Tensor> inputs = to_tensors(job, args[1]);
+    for (const at::Tensor &input : inputs)
+        TORCH_CHECK_VALUE(
+            !input.requires_grad() || !c10::GradMode::is_enabled(),
+            "a compiled model has no gradients, but an input requires one: detach it");
     return from_tensors(job, to_object<Package>(job, args[0], package_class).run(inputs));
 }
 

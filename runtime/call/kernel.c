@@ -1,6 +1,7 @@
 /* Runs a kernel outside the host's lock, and turns its answer into the caller's results. */
 #include "call/kernel.h"
 
+#include "core/plugin_ops.h"
 #include "core/values.h"
 
 /* A new handle. Its bytes are already counted, so it adds none. */
@@ -61,5 +62,7 @@ OUT_OF_LINE tffi_value kernel_run(tffi_job *job, overload *which, const tffi_val
                             : job_guard_kernel(job, def ? def->kernel : bridge.call_boxed, matched);
     if (resume)
         resume(lock);
+    if (!def && !which->declared && !job->status)
+        answer = plugin_ops_guard_call(job, &which->schema, matched, answer);
     return export_results(job, &which->schema, matched, answer);
 }

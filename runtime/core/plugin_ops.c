@@ -31,11 +31,11 @@ static const tffi_op_extras *extras_of(const foreign_op *op) {
 /* ---- Calls --------------------------------------------------------------------------------- */
 
 /* The tensors that the op may write to, or all the others. */
-static tffi_value tensors_among(tffi_job *job, const foreign_op *op, tffi_value arguments,
+static tffi_value tensors_among(tffi_job *job, const schema *signature, tffi_value arguments,
                                 bool mutated) {
     tffi_value chosen[SCHEMA_MAX_PARAMETERS], list = tffi_list(chosen, 0);
-    for (int32_t i = 0; i < op->schema.parameter_count; i++)
-        if (op->schema.parameters[i].mutated == mutated)
+    for (int32_t i = 0; i < signature->parameter_count; i++)
+        if (signature->parameters[i].mutated == mutated)
             chosen[list.count++] = arguments.items[i];
     return list.count ? holes_split(job, list, HOLES_ALL_LEVELS).tensors : tffi_list(NULL, 0);
 }
@@ -43,9 +43,12 @@ static tffi_value tensors_among(tffi_job *job, const foreign_op *op, tffi_value 
 static tffi_value record(tffi_job *job, const bridge_hooks *hooks, tffi_value arguments,
                          tffi_value results, bool traced) {
     const foreign_op *op = (const foreign_op *)hooks;
-    const gradient_call call = {
-        op->name, extras_of(op), arguments, results, tensors_among(job, op, arguments, true),
-        traced};
+    const gradient_call call = {op->name,
+                                extras_of(op),
+                                arguments,
+                                results,
+                                tensors_among(job, &op->schema, arguments, true),
+                                traced};
     results = gradient_record(job, &call);
     return op->schema.result_count == 1 && !job->status ? results.items[0] : results;
 }
@@ -53,7 +56,7 @@ static tffi_value record(tffi_job *job, const bridge_hooks *hooks, tffi_value ar
 /* A write to raw memory raises no version, and a graph that had saved the tensor would silently use
  * the new values. The versions rise first, since the kernel's own ops may save what they wrote. */
 static tffi_value run_kernel(tffi_job *job, const foreign_op *op, const tffi_value *args) {
-    tffi_value mutated = tensors_among(job, op, tffi_list(args, job->count), true);
+    tffi_value mutated = tensors_among(job, &op->schema, tffi_list(args, job->count), true);
     if (mutated.count > 0)
         TFFI_CALL(job, "autograd::_bump_versions", mutated);
     job->data = op->def.data;
@@ -70,7 +73,7 @@ static tffi_value run_own(tffi_job *job, const tffi_value *args) {
     watch state;
     job->api->set(job, TFFI_GRAD, traced);
     if (traced)
-        watch_begin(job, &state, tensors_among(job, op, arguments, false));
+        watch_begin(job, &state, tensors_among(job, &op->schema, arguments, false));
     tffi_value answer = run_kernel(job, op, args);
     traced = traced && !watch_end(job);
     answer = plugin_results_check(job, &op->schema, answer);
@@ -81,6 +84,19 @@ static tffi_value run_own(tffi_job *job, const tffi_value *args) {
     int32_t count = op->schema.result_count;
     return record(job, &op->hooks, arguments, count > 1 ? answer : tffi_list(&answer, count),
                   traced);
+}
+
+tffi_value plugin_ops_guard_call(tffi_job *job, const schema *signature, const tffi_value *args,
+                                 tffi_value answer) {
+    tffi_value arguments = tffi_list(args, signature->parameter_count);
+    bridge_operator found;
+    if (!job_settings(job)->modes.grad || !gradient_required(job, arguments) ||
+        !bridge.operator_find(job, signature->name, signature->overload_name, &found) ||
+        found.meets_autograd)
+        return answer;
+    const foreign_op op = {{&no_extras}, *signature, signature->name};
+    int32_t count = signature->result_count;
+    return record(job, &op.hooks, arguments, count > 1 ? answer : tffi_list(&answer, count), false);
 }
 
 /* ---- Registering --------------------------------------------------------------------------- */

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "schema.h"
 #include "torchffi_plugin.h"
 
 typedef struct plugin_list {
@@ -21,5 +22,10 @@ void plugin_ops_register(tffi_job *job, const plugin_tables *tables);
 /* Makes a missing formula an error for each op that the dispatcher has and the registry hasn't.
  * Returns whether there is any. */
 bool plugin_ops_guard_new(tffi_job *job);
+
+/* The same for one finished call of an op that nothing has hooked, as when Python's torch opened
+ * its library. Gives the answer anew. This one needs no lock. */
+tffi_value plugin_ops_guard_call(tffi_job *job, const schema *signature, const tffi_value *args,
+                                 tffi_value answer);
 
 #endif

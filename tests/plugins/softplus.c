@@ -43,7 +43,8 @@ static tffi_value softplus_backward(tffi_job *job, const tffi_value *args) {
 static const tffi_op_def ops[] = {
     {.schema = "example::softplus(Tensor self, float beta=1.0) -> Tensor",
      .kernel = softplus,
-     .doc = "A smooth relu, which is sharper the larger beta is."},
+     .doc = "A smooth relu, which is sharper the larger beta is.",
+     .roles = ""},
     {0},
 };
 

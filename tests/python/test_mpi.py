@@ -49,7 +49,8 @@ def problem():
         "images": torch.randn(8, 5, dtype=torch.float64),
         "labels": torch.randint(3, (8,)),
         "collectives": {name: (shares(name), SUPPORTED[name]) for name in SUPPORTED}
-        | {"scalar": (list(torch.randn(2)), EXACT), "empty": (list(torch.ones(2, 0, 3)), EXACT)},
+        | {"scalar": (list(torch.randn(2)), EXACT), "empty": (list(torch.ones(2, 0, 3)), EXACT)}
+        | {"nan": (list(torch.tensor([[torch.nan, 1, 2], [3, torch.nan, 4]])), EXACT)},
     }
 
 
@@ -75,14 +76,16 @@ def test_two_ranks_on_half_a_batch_each_end_with_the_weights_of_one_process(prob
         torch.testing.assert_close(answers["weights"], weights, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", [*SUPPORTED, "scalar", "empty"])
+@pytest.mark.parametrize("name", [*SUPPORTED, "scalar", "empty", "nan"])
 def test_collectives_agree_with_pytorch_on_the_stacked_tensors(problem, ranks, name):
     shares, reductions = problem["collectives"][name]
     stacked = torch.stack(shares)
     expected = {how: REDUCTIONS[how](stacked, 0).to(stacked.dtype) for how in reductions}
     for answers in ranks:
         torch.testing.assert_close(
-            answers["collectives"][name], expected | {"gather": stacked, "broadcast": shares[1]}
+            answers["collectives"][name],
+            expected | {"gather": stacked, "broadcast": shares[1]},
+            equal_nan=True,
         )
 
 

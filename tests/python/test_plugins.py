@@ -58,6 +58,19 @@ def test_an_extension_loads_by_path_and_never_loses_a_gradient_in_silence():
     isolated(host, EXTENSION)
 
 
+def test_nor_does_it_when_pytorch_opened_it_first():
+    def host(path):
+        import torch
+        import torchffi
+
+        torch.ops.load_library(path)
+        x = torchffi.tensor([1.0, 2.0], requires_grad=True)
+        with pytest.raises(torchffi.Error, match="extension::triple has no backward formula"):
+            (torchffi.call_op("extension::triple", x) + x).sum().backward()
+
+    isolated(host, EXTENSION)
+
+
 def test_a_second_library_for_a_namespace_is_refused(tmp_path):
     def host(path, copy):
         import torchffi
