@@ -2,7 +2,8 @@
 
 # The elements of a list of tensors and R's numbers, as one vector.
 joined <- function(values) {
-  values <- common_tensors(unname(values[!vapply(values, is.null, NA)]))
+  values <- common_tensors(values[!vapply(values, is.null, NA)])
+  names(values) <- NULL
   call_zero_based("cat", lapply(values, flattened), 0L)
 }
 
@@ -22,7 +23,7 @@ c.tffi_tensor <- function(..., recursive = FALSE, use.names = TRUE) {
 }
 
 # Binds along `dimension`, which is 2 for cbind(). A vector is recycled to fill one slice.
-bound <- function(values, dimension) {
+bind_along <- function(values, dimension) {
   across <- 3L - dimension
   values <- lapply(unname(values), `%||%`, logical())
   is_matrix <- vapply(values, rank_of, 0L) == 2L
@@ -43,9 +44,9 @@ bound <- function(values, dimension) {
 }
 
 # deparse.level chooses names, of which a tensor has none.
-cbind.tffi_tensor <- function(..., deparse.level = 1) bound(list(...), 2L)
+cbind.tffi_tensor <- function(..., deparse.level = 1) bind_along(list(...), 2L)
 
-rbind.tffi_tensor <- function(..., deparse.level = 1) bound(list(...), 1L)
+rbind.tffi_tensor <- function(..., deparse.level = 1) bind_along(list(...), 1L)
 
 rep.tffi_tensor <- function(x, times = 1L, length.out = NA, each = 1L, ...) {
   refuse_arguments("rep", ...)

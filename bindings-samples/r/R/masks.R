@@ -1,4 +1,4 @@
-# The functions of base R that allow no method, and would silently give a wrong answer for a
+# The functions of R that allow no method, and would silently give a wrong answer for a
 # tensor. Without a tensor, each gives what the function that it masks does.
 
 masked <- new.env(parent = emptyenv())
@@ -6,14 +6,15 @@ masked <- new.env(parent = emptyenv())
 # Takes the masked functions as `environment` finds them.
 find_masked <- function(environment) {
   names <- base::c(
-    "%o%", "append", "apply", "c", "drop", "ifelse", "isFALSE", "isTRUE", "mapply", "marginSums",
-    "outer", "Reduce", "sapply", "simplify2array", "sprintf", "tapply", "unlist", "Vectorize"
+    "%o%", "append", "apply", "ave", "c", "drop", "ifelse", "isFALSE", "isTRUE", "mapply",
+    "marginSums", "outer", "pmax", "pmin", "Reduce", "replace", "sapply", "simplify2array",
+    "sprintf", "tapply", "unlist", "Vectorize"
   )
-  list2env(mget(names, environment, "function", inherits = TRUE), masked)
+  for (name in names) masked[[name]] <- get0(name, environment, "function") %||% masked[[name]]
 }
 
 # For the package's code that runs at installation. .onLoad() takes those of the R that loads it.
-find_masked(baseenv())
+find_masked(asNamespace("stats"))
 
 # A package attached earlier may have its own, as Matrix has a drop().
 .onAttach <- function(libname, pkgname) {
@@ -86,3 +87,40 @@ outer <- function(X, Y, FUN = "*", ...) {
 }
 
 `%o%` <- function(X, Y) if (is_tensor(X) || is_tensor(Y)) outer(X, Y) else masked$`%o%`(X, Y)
+
+# The rest assign into their argument, and so would overwrite a parameter under no-grad.
+
+replace <- function(x, list, values) {
+  masked$replace(if (is_tensor(x)) copied(x) else x, list, values)
+}
+
+ave <- function(x, ..., FUN = mean) masked$ave(if (is_tensor(x)) copied(x) else x, ..., FUN = FUN)
+
+pmax <- function(..., na.rm = FALSE) {
+  if (!any_tensor(list(...))) return(masked$pmax(..., na.rm = na.rm))
+  parallel_extremes(if (na.rm) "fmax" else "maximum", list(...))
+}
+
+pmin <- function(..., na.rm = FALSE) {
+  if (!any_tensor(list(...))) return(masked$pmin(..., na.rm = na.rm))
+  parallel_extremes(if (na.rm) "fmin" else "minimum", list(...))
+}
+
+# The result has the shape of the first argument, if it has its length.
+parallel_extremes <- function(op, values) {
+  if (length(values) == 1L) return(copied(values[[1L]]))
+  counts <- lengths(values)
+  count <- if (all(counts > 0)) max(counts) else 0
+  if (count > 0 && any(count %% counts != 0)) warn("an argument will be fractionally recycled")
+  first <- values[[1L]]
+  shape <- if (length(first) == count && !is.null(dim(first))) dim(first) else count
+  fitted <- function(x) {
+    if (length(x) == 1) return(call_op("expand", reshaped(x, NULL), as.list(shape)))
+    if (identical(dim(x), dim(first)) && length(x) == count) return(x)
+    reshaped(rep_len(x, count), shape)
+  }
+  values <- lapply(common_tensors(values, "integer"), fitted)
+  # R's NA is a signalling NaN, which fmax() skips only after arithmetic has made it a quiet one.
+  if (startsWith(op, "f")) values <- lapply(values, function(x) call_op("mul", x, 1L))
+  base::Reduce(function(x, y) call_op(op, x, y), values)
+}

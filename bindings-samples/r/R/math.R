@@ -22,7 +22,7 @@ Math.tffi_tensor <- function(x, ...) {
   switch(.Generic,
     ceiling = .Call(C_operator_apply_unary, "ceil", x, "integer"),
     sign = call_op("where", call_op("isnan", x), x, call_op("sign", promoted(x, "integer"))),
-    cumsum = call_zero_based("cumsum", flattened(promoted(x, "integer")), 0L),
+    cumsum = whole_result("cumsum", flattened(promoted(x, "integer")), 0L),
     cumprod = call_zero_based("cumprod", flattened(promoted(x, "double")), 0L),
     cummax = ,
     cummin = call_zero_based(.Generic, flattened(promoted(x, "integer")), 0L)$values,

@@ -21,7 +21,6 @@ crossprod.tffi_tensor <- function(x, y = NULL, ...) {
   left <- t(as_columns(both[[1L]], "crossprod"))
   right <- as_columns(both[[2L]], "crossprod")
   if (!is.matrix(both[[2L]]) && ncol(left) == 1L) right <- t(right)
-  if (!is.matrix(x) && is.matrix(y) && nrow(right) == 1L) left <- t(left)
   left %*% right
 }
 
@@ -31,9 +30,7 @@ tcrossprod.tffi_tensor <- function(x, y = NULL, ...) {
   left <- as_columns(both[[1L]], "tcrossprod")
   right <- as_columns(both[[2L]], "tcrossprod")
   if (!is.matrix(x) && is.matrix(y) && ncol(right) == nrow(left)) left <- t(left)
-  if (is.matrix(x) && !is.matrix(both[[2L]]) && nrow(left) == 1L && ncol(left) != 1L) {
-    right <- t(right)
-  }
+  if (is.matrix(x) && !is.matrix(both[[2L]]) && nrow(left) == 1L) right <- t(right)
   left %*% t(right)
 }
 
@@ -84,13 +81,15 @@ check_condition <- function(a, tol, inverse_norm) {
   }
 }
 
-# R reads only the upper triangle, so only that has a gradient.
+# R reads only the upper triangle, as libtorch does, but libtorch would share its gradient
+# with the lower.
 chol.tffi_tensor <- function(x, pivot = FALSE, ...) {
   refuse_arguments("chol", ...)
   if (pivot) fail("not_implemented", "chol() of a tensor does not pivot")
   x <- as_square(x, "chol")
   if (mode_of(x) == "complex") fail("type", "for a complex matrix, use torch$linalg_cholesky()")
-  call_op("linalg_cholesky", call_op("triu", x) + t(call_op("triu", x, 1L)), upper = TRUE)
+  if (is_recorded(x)) x <- call_op("triu", x) + t(call_op("triu", x, 1L))
+  call_op("linalg_cholesky", x, upper = TRUE)
 }
 
 determinant.tffi_tensor <- function(x, logarithm = TRUE, ...) {

@@ -13,7 +13,7 @@ dtypes <- new.env(parent = emptyenv())
 bound <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
-  find_masked(baseenv())
+  find_masked(asNamespace("stats"))
   .Call(C_context_start, topenv())
   for (dtype in call_op("torchffi::dtypes")) dtypes[[dtype$name]] <- dtype
   bind_ops()

@@ -38,7 +38,8 @@ split.tffi_tensor <- function(x, f, drop = FALSE, ...) {
 }
 
 relist.tffi_tensor <- function(flesh, skeleton = attr(flesh, "skeleton")) {
-  reshaped(joined(common_tensors(list(flesh, head(flattened(skeleton), 0L)))), dim(skeleton))
+  flesh <- common_tensors(list(flesh, skeleton))[[1L]]
+  reshaped(flesh, dim(if (is.matrix(skeleton)) skeleton else flesh))
 }
 
 subset.tffi_tensor <- function(x, subset = TRUE, select = TRUE, drop = FALSE, ...) {

@@ -46,3 +46,20 @@ with_numbers <- function(x, ...) {
   arguments <- structure(lapply(labels, as.name), names = names(values))
   do.call(.Generic, arguments, envir = list2env(structure(values, names = labels)))
 }
+
+# For plots, which print. The other arguments stay unevaluated, as panel.first must.
+drawn <- function(x, ...) {
+  label <- strtrim(deparse(substitute(x), nlines = 1L), 200L)
+  numbers <- structure(list(detached_numbers(x)), names = label)
+  eval(call(.Generic, as.name(label), quote(...)), numbers)
+}
+
+barplot.tffi_tensor <- function(height, ...) barplot(detached_numbers(height), ...)
+
+qqnorm.tffi_tensor <- function(y, ...) qqnorm(numbers_of(y), ...)
+
+# For names<- and its kin.
+without_names <- function(x, value) {
+  if (!is.null(unlist(value))) fail("usage", "a tensor has no names: set them on as.array() of it")
+  x
+}

@@ -70,7 +70,7 @@ rowsum.tffi_tensor <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
     call_zero_based("index_add", call_op("new_zeros", x, c(length(groups), ncol(x))), 0L, rows, x)
   }
   if (mode_of(x) == "integer" && any(abs(add(promoted(x, "double"))) >= 2^63)) {
-    fail("value", "a sum overflows int64: convert with x$double() first")
+    fail("value", "integer overflow: a sum doesn't fit int64, so convert with x$double()")
   }
   add(if (na.rm) nan_to_zero(x) else x)
 }

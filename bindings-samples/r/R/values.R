@@ -1,7 +1,5 @@
 # What the methods of R's generics share: R's values as tensors, and tensors as R's values.
 
-modes <- c("logical", "integer", "double", "complex")
-
 mode_of_dtype <- function(name) {
   if (name == "bool") return("logical")
   dtype <- dtypes[[name]]
@@ -18,7 +16,7 @@ mode_of <- function(x) {
   if (is_whole) "integer" else "double"
 }
 
-rank_of <- function(x) length(dim(x))
+rank_of <- function(x) length(if (is_tensor(x)) shape_of(x) else dim(x))
 
 is_numbers <- function(x) is_tensor(x) || is.numeric(x) || is.logical(x) || is.complex(x)
 
@@ -30,27 +28,33 @@ any_tensor <- function(values) {
 # A list of tensors and R's numbers, as tensors of one dtype. As in the operators, a floating
 # tensor keeps its dtype beside R's numbers. `mode` is the least that will do.
 common_tensors <- function(values, mode = "logical") {
-  tensors <- vapply(values, is_tensor, NA)
-  for (value in values[!tensors]) {
-    if (!is_numbers(value)) {
+  dtype <- common_dtype(values, mode)
+  for (first in values) if (is_tensor(first)) break
+  lapply(values, function(x) {
+    if (!is_tensor(x)) return(as_tensor(x, dtype, device_of(first)))
+    if (dtype_of(x) == dtype) x else call_op("to", x, dtype = dtype)
+  })
+}
+
+common_dtype <- function(values, mode) {
+  dtype <- NULL
+  for (x in values) {
+    if (!is_tensor(x)) next
+    own <- dtype_of(x)
+    dtype <- if (is.null(dtype) || own == dtype) own else call_op("promote_types", dtype, own)
+  }
+  dtype <- dtype_at_least(dtype, mode)
+  for (x in values) {
+    if (is_tensor(x)) next
+    if (!is_numbers(x)) {
       fail(
-        "type", "a tensor holds only numbers, and can't be combined with a ", class(value)[1L],
+        "type", "a tensor holds only numbers, and can't be combined with a ", class(x)[1L],
         ": use list() to keep both, or as.array() of the tensor"
       )
     }
+    if (is.complex(x) || !dtypes[[dtype]]$is_floating) dtype <- dtype_at_least(dtype, mode_of(x))
   }
-  own <- vapply(values[tensors], dtype_of, "")
-  dtype <- base::Reduce(function(a, b) call_op("promote_types", a, b), unique(own))
-  device <- device_of(values[tensors][[1L]])
-  if (mode_of_dtype(dtype) != "double" || any(vapply(values[!tensors], is.complex, NA))) {
-    mode <- modes[max(match(c(mode, vapply(values[!tensors], mode_of, "")), modes))]
-  }
-  dtype <- dtype_at_least(dtype, mode)
-  others <- which(tensors)[own != dtype]
-  values[others] <- lapply(values[others], function(x) call_op("to", x, dtype = dtype))
-  copy_in <- function(x) as_tensor(if (anyNA(x)) x + 0 else x, dtype, device)
-  values[!tensors] <- lapply(values[!tensors], copy_in)
-  values
+  dtype
 }
 
 dtype_at_least <- function(dtype, mode) {

@@ -3,6 +3,7 @@
 \alias{\%o\%}
 \alias{append}
 \alias{apply}
+\alias{ave}
 \alias{c}
 \alias{drop}
 \alias{ifelse}
@@ -12,7 +13,10 @@
 \alias{margin.table}
 \alias{marginSums}
 \alias{outer}
+\alias{pmax}
+\alias{pmin}
 \alias{Reduce}
+\alias{replace}
 \alias{replicate}
 \alias{sapply}
 \alias{simplify2array}
@@ -20,7 +24,7 @@
 \alias{tapply}
 \alias{unlist}
 \alias{Vectorize}
-\title{Functions of Base R That the Package Masks}
+\title{Functions of R That the Package Masks}
 \description{
   R lets no class have a method for these, or dispatches only on the first argument, and they would
   silently give a wrong answer for a tensor. Each mask gives what R gives for an array, with
@@ -39,6 +43,8 @@
     \item{\code{\link[base]{drop}}, \code{\link[base]{ifelse}}, \code{\link[base]{outer}},
       \code{\%o\%}, \code{\link[base]{marginSums}}, \code{margin.table}}{give a tensor of the right
       shape. With no tensor in its branches, \code{ifelse} gives R's own values.}
+    \item{\code{\link[base]{pmax}}, \code{\link[base]{pmin}}, \code{\link[base]{replace}},
+      \code{\link[stats]{ave}}}{give a new tensor, and never write into a parameter.}
     \item{\code{\link[base]{isTRUE}}, \code{\link[base]{isFALSE}},
       \code{\link[base]{sprintf}}}{read a tensor's elements.}
   }

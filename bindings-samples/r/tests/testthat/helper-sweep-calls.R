@@ -6,7 +6,8 @@ sweep_calls <- alist(
   # Operators
   x + y, x - y, x * y, x / y, x^y, x %% 0.25, x %/% 0.25, x == y, x != y, x < 0.5, x <= 0.5,
   x > 0.5, x >= 0.5, x > 0.2 & x < 0.7, x < 0.2 | x > 0.7, !x, xor(x > 0.2, x > 0.7), x %*% t(x),
-  x %o% b, x %x% a, x %in% c(2, 3), x[-2], x[[2]], `[<-`(x, 2, value = 5), `[[<-`(x, 2, value = 5),
+  x %o% b, x %x% a, x %in% c(2, 3), x[-2], x[[2]], `[<-`(x * 2, 2, value = 5),
+  `[[<-`(x * 2, 2, value = 5),
   # Mathematics
   abs(x - 0.5), sign(x - 0.5), sqrt(x), floor(9 * x), ceiling(9 * x), trunc(9 * x), round(x / 7, 2),
   signif(x / 7, 2), zapsmall(x / 7, 2), exp(x), expm1(x), log(x), log1p(x), log2(x), log10(x),
@@ -38,15 +39,16 @@ sweep_calls <- alist(
   # Joining and parts
   c(x, x), append(x, 0, 2), cbind(x, 1), rbind(x, 1), rep(x, 2), rep_len(x, 15), rep.int(x, 2),
   seq(x[1], x[3], length.out = 4), seq_along(x), head(x, 2), tail(x, 2), split(x, g),
-  `split<-`(x, g, value = list(1, 2, 3)), unsplit(split(x, g), g),
+  `split<-`(x * 2, g, value = list(1, 2, 3)), unsplit(split(x, g), g),
   subset(x, y[seq_len(NROW(x))] > 1), replace(x, 2, 0), ifelse(x > 0.5, x, 0), unlist(list(x, x)),
-  na.omit(x), na.exclude(x), na.fail(x), `is.na<-`(x, 2), `length<-`(x, 4), combn(x, 2),
+  na.omit(x), na.exclude(x), na.fail(x), `is.na<-`(x * 2, 2), `length<-`(x, 4), combn(x, 2),
   expand.grid(x, b), asplit(x, 1),
   # Shapes
   length(x), lengths(x), NROW(x), NCOL(x), nrow(s), ncol(s), dim(s),
   `dim<-`(x, c(2, length(x) / 2)), t(x), aperm(x), drop(t(x)), matrix(x, 2), array(x, c(2, 3, 2)),
-  row(x), col(x), slice.index(x, 1), lower.tri(x), upper.tri(x), diag(x), `diag<-`(s, b), unname(x),
-  relist(rev(x), x), xtfrm(x), labels(x), type.convert(x, as.is = TRUE), margin.table(x, 1),
+  row(x), col(x), slice.index(x, 1), lower.tri(x), upper.tri(x), diag(x), `diag<-`(s * 2, b),
+  unname(x), relist(rev(x), x), xtfrm(x), labels(x), type.convert(x, as.is = TRUE),
+  margin.table(x, 1),
   # Linear algebra
   crossprod(x), tcrossprod(x), outer(x, x), kronecker(x, a), solve(s), chol(s), chol2inv(s), det(s),
   determinant(s), backsolve(s, b), forwardsolve(s, b), qr(x), qr.solve(s, b), svd(x), eigen(s),
@@ -86,6 +88,7 @@ later_calls <- alist(
 )
 
 argument_calls <- alist(
+  pmax(0.5, x), pmin(x, y - 1, rev(x)), pmax(x, NA, na.rm = TRUE), pmax(x[1], b / 4), pmin(x),
   log(x, 3), log(base = 3, x), round(300 * x + 0.1, -1), sum(x, 1, x), max(x, 0.7), min(x, y - 1),
   range(x, NA, na.rm = TRUE), range(x, Inf, finite = TRUE), sum(x, na.rm = TRUE),
   mean(x, trim = 0.2), mean(x, 0.5), mean(x, na.rm = TRUE), median(x[-1]), median(x, na.rm = TRUE),

@@ -98,11 +98,19 @@ swept <- function(calls) {
     inputs <- sweep_inputs[[variable_of(call)]]
     cases <- expand.grid(input = seq_along(inputs), recorded = c(FALSE, TRUE))
     cases$outcome <- unlist(Map(outcome, list(call), inputs[cases$input], cases$recorded))
-    cbind(call = deparse1(call), name = as.character(call[[1]]), cases)
+    cbind(call = deparse1(call), name = all.names(call)[1], cases)
   })
   stats::na.omit(do.call(rbind, rows))
 }
 
 silent_in <- function(cases) {
   with(cases, paste0(call, ": ", outcome)[!outcome %in% c("right", "error")])
+}
+
+expect_as_array <- function(call, ...) {
+  call <- substitute(call)
+  for (input in list(...)) {
+    found <- outcome(call, input, tolerance = 1e-12)
+    testthat::expect_identical(found, "right", info = paste(deparse1(call), deparse1(input)))
+  }
 }

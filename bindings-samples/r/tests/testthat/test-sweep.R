@@ -17,6 +17,18 @@ test_that("the index base changes no outcome", {
   expect_identical(with_index_base(0, swept(later_calls)), later_cases)
 })
 
+test_that("no function but an assignment changes a parameter under no-grad", {
+  calls <- c(sweep_calls, argument_calls)
+  calls <- Filter(function(call) !endsWith(all.names(call)[1], "<-"), calls)
+  changes <- function(call) {
+    input <- sweep_inputs[[variable_of(call)]][[1]]
+    parameter <- as_tensor(input, requires_grad = TRUE)
+    with_no_grad(evaluated(call, parameter, beside(input)))
+    !same_value(parameter, input)
+  }
+  expect_identical(Filter(changes, calls), list())
+})
+
 test_that("methods honour their other arguments, under either index base", {
   for (base in 0:1) {
     found <- with_index_base(base, swept(argument_calls))
