@@ -28,9 +28,11 @@ typedef enum optim_option {
     OPTION_COUNT
 } optim_option;
 
-/* A switch is 0 or 1. */
 typedef struct optim_options {
-    double of[OPTION_COUNT];
+    double of[OPTION_COUNT]; /* a switch is 0 or 1 */
+    /* None, unless an option was given with a tensor in it, which is read anew for each step.
+     * A group and an optimizer hold theirs. */
+    tffi_value sources[OPTION_COUNT];
 } optim_options;
 
 /* A slot is a tensor of state that each parameter has, such as a running mean. */
@@ -75,9 +77,16 @@ optim_options optim_options_changed(tffi_job *job, const optim_algorithm *algori
 optim_options optim_options_loaded(tffi_job *job, const optim_algorithm *algorithm,
                                    tffi_value group);
 
-/* A dict of the options, and last of "params" unless that is None. */
+/* A dict of the options, with room for two more pairs. With `as_given`, a tensor stands for itself
+ * and not for its number. */
 tffi_value optim_options_to_dict(tffi_job *job, const optim_algorithm *algorithm,
-                                 const optim_options *options, tffi_value params);
+                                 const optim_options *options, bool as_given);
+
+/* Reads the options that were given as tensors again. */
+void optim_options_refresh(tffi_job *job, optim_options *options);
+
+optim_options optim_options_hold(tffi_job *job, optim_options options);
+void optim_options_release(optim_options *options);
 
 /* Reads a number, or a tensor of one. `name` is for the message. */
 double optim_number(tffi_job *job, tffi_value value, const char *name);
@@ -92,6 +101,7 @@ typedef struct optim_state {
 typedef struct optim_group {
     optim_options options;
     tffi_value parameters; /* a held list */
+    tffi_value names;      /* a held list of a string for each, or None */
     optim_state *states;   /* one for each parameter */
 } optim_group;
 
@@ -120,6 +130,16 @@ void optim_states_free(optim_state *states, int64_t count);
 
 /* A list of the tensors in a tensor, list, dict or Store. */
 tffi_value optim_tensors(tffi_job *job, tffi_value params);
+
+/* A Store or a list of (name, tensor) pairs as a dict. Other values come back as they are. */
+tffi_value optim_as_mapping(tffi_job *job, tffi_value params);
+
+/* A list of a mapping's keys, or None. */
+tffi_value optim_names(tffi_job *job, tffi_value params);
+
+/* For each parameter of a group, its place in a saved group of as many whose names are the list
+ * `saved`. Where either has no names, that is its own place. */
+const int64_t *optim_match_names(tffi_job *job, const optim_group *group, tffi_value saved);
 
 /* A list of the gradients that these tensors have. */
 tffi_value optim_gradients(tffi_job *job, tffi_value tensors);

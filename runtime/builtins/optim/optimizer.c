@@ -14,6 +14,8 @@ void optim_states_free(optim_state *states, int64_t count) {
 static void group_free(optim_group *group) {
     optim_states_free(group->states, group->parameters.count);
     tffi_release(&group->parameters);
+    tffi_release(&group->names);
+    optim_options_release(&group->options);
 }
 
 static void optimizer_destroy(void *data) {
@@ -21,6 +23,7 @@ static void optimizer_destroy(void *data) {
     for (int64_t i = 0; i < self->group_count; i++)
         group_free(&self->groups[i]);
     free(self->groups);
+    optim_options_release(&self->defaults);
     lookup_free(self->members);
     pthread_mutex_destroy(&self->lock);
     free(self);
@@ -101,7 +104,10 @@ static void admit_all(tffi_job *job, optim_optimizer *self, tffi_value tensors) 
 
 static void append_group(tffi_job *job, optim_optimizer *self, tffi_value params,
                          optim_options options) {
-    optim_group group = {options, job->api->hold(job, optim_tensors(job, params)), NULL};
+    params = optim_as_mapping(job, params);
+    optim_group group = {.options = optim_options_hold(job, options),
+                         .parameters = job->api->hold(job, optim_tensors(job, params)),
+                         .names = job->api->hold(job, optim_names(job, params))};
     optim_group *groups = realloc(self->groups, (size_t)(self->group_count + 1) * sizeof *groups);
     if (groups)
         self->groups = groups;
@@ -132,7 +138,8 @@ static tffi_value construct(tffi_job *job, const tffi_value *args) {
     *self = (optim_optimizer){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .algorithm = algorithm,
-        .defaults = optim_options_from_arguments(job, algorithm, &args[1], job->count - 1)};
+        .defaults = optim_options_hold(
+            job, optim_options_from_arguments(job, algorithm, &args[1], job->count - 1))};
     tffi_value params = args[0];
     if (params.kind == TFFI_LIST && params.count > 0 && inspect_is_mapping(params.items[0]))
         for (int64_t i = 0; i < params.count; i++)
@@ -169,19 +176,22 @@ static tffi_value get_options(tffi_job *job, optim_optimizer *self, const tffi_v
     (void)args;
     tffi_value list = inspect_new_list(job, self->group_count);
     for (int64_t i = 0; i < list.count; i++)
-        list.items[i] =
-            optim_options_to_dict(job, self->algorithm, &self->groups[i].options, tffi_none());
+        list.items[i] = optim_options_to_dict(job, self->algorithm, &self->groups[i].options, true);
     return list;
 }
 
 static tffi_value set_options(tffi_job *job, optim_optimizer *self, const tffi_value *args) {
     selection chosen = select_groups(job, self, args[2]);
     optim_options *changed = job->api->allocate(job, chosen.count, sizeof *changed);
-    for (int64_t i = 0; i < chosen.count && !job->status; i++)
+    for (int64_t i = 0; changed && i < chosen.count; i++)
         changed[i] =
-            optim_options_changed(job, self->algorithm, chosen.groups[i].options, args[1], NULL);
-    for (int64_t i = 0; i < chosen.count && !job->status; i++)
-        chosen.groups[i].options = changed[i];
+            optim_options_hold(job, optim_options_changed(job, self->algorithm,
+                                                          chosen.groups[i].options, args[1], NULL));
+    for (int64_t i = 0; changed && i < chosen.count; i++) {
+        optim_options_release(job->status ? &changed[i] : &chosen.groups[i].options);
+        if (!job->status)
+            chosen.groups[i].options = changed[i];
+    }
     return tffi_none();
 }
 
@@ -197,21 +207,21 @@ static tffi_value parameters(tffi_job *job, optim_optimizer *self, const tffi_va
     return list;
 }
 
-#define ADAM_OPTIONS "Any params, float lr=0.001, float[] betas=[0.9, 0.999], float eps=1e-08, "
+#define ADAM_OPTIONS "Any params, Any lr=0.001, float[] betas=[0.9, 0.999], float eps=1e-08, "
 
 static const tffi_op_def optimizer_ops[] = {
-    {"optim::sgd(Any params, float lr=0.001, float momentum=0, float dampening=0, "
+    {"optim::sgd(Any params, Any lr=0.001, float momentum=0, float dampening=0, "
      "float weight_decay=0, bool nesterov=False, *, bool maximize=False) -> Optimizer",
      construct, .data = (void *)&optim_sgd,
      .doc = "torch.optim.SGD. `params` is a Store, a list or dict of tensors, or a list of groups: "
-            "dicts of 'params' and options."},
+            "dicts of 'params' and options. `lr` is a number, or a tensor that each step reads."},
     {"optim::adam(" ADAM_OPTIONS "float weight_decay=0, bool amsgrad=False, *, "
      "bool maximize=False, bool decoupled_weight_decay=False) -> Optimizer",
      construct, .data = (void *)&optim_adam, .doc = "torch.optim.Adam. `params` is as for sgd."},
     {"optim::adamw(" ADAM_OPTIONS "float weight_decay=0.01, bool amsgrad=False, *, "
      "bool maximize=False) -> Optimizer",
      construct, .data = (void *)&optim_adamw, .doc = "torch.optim.AdamW. `params` is as for sgd."},
-    {"optim::rmsprop(Any params, float lr=0.01, float alpha=0.99, float eps=1e-08, "
+    {"optim::rmsprop(Any params, Any lr=0.01, float alpha=0.99, float eps=1e-08, "
      "float weight_decay=0, float momentum=0, bool centered=False, *, bool maximize=False) "
      "-> Optimizer",
      construct, .data = (void *)&optim_rmsprop,

@@ -47,7 +47,13 @@ static void read_pair(tffi_job *job, const char *name, tffi_value value, double 
     }
 }
 
-static void read_option(tffi_job *job, optim_options *options, optim_option option,
+static bool has_tensor(tffi_value value) {
+    return value.kind == TFFI_TENSOR ||
+           (value.kind == TFFI_LIST && value.count == 2 &&
+            (value.items[0].kind == TFFI_TENSOR || value.items[1].kind == TFFI_TENSOR));
+}
+
+static void read_number(tffi_job *job, optim_options *options, optim_option option,
                         tffi_value value) {
     const char *name = known[option].name;
     double *target = &options->of[option];
@@ -65,6 +71,12 @@ static void read_option(tffi_job *job, optim_options *options, optim_option opti
         if (known[option].kind == NONNEGATIVE && *target < 0)
             TFFI_FAIL(job, TFFI_ERROR_VALUE, "%s must not be negative, but is %g", name, *target);
     }
+}
+
+static void read_option(tffi_job *job, optim_options *options, optim_option option,
+                        tffi_value value) {
+    read_number(job, options, option, value);
+    options->sources[option] = has_tensor(value) ? value : tffi_none();
 }
 
 static optim_options checked(tffi_job *job, optim_options options) {
@@ -114,22 +126,41 @@ optim_options optim_options_loaded(tffi_job *job, const optim_algorithm *algorit
     }
     if (algorithm->decouples)
         options.of[OPTION_DECOUPLED] = 1;
+    memset(options.sources, 0, sizeof options.sources); /* a saved state is copied */
     return checked(job, options);
 }
 
 tffi_value optim_options_to_dict(tffi_job *job, const optim_algorithm *algorithm,
-                                 const optim_options *options, tffi_value params) {
-    tffi_value dict = inspect_new_dict(job, OPTION_COUNT);
+                                 const optim_options *options, bool as_given) {
+    tffi_value dict = inspect_new_dict(job, OPTION_COUNT + 2);
     for (const optim_option *option = algorithm->options; *option; option++) {
         const double *number = &options->of[*option];
         tffi_value value = tffi_float(*number);
-        if (known[*option].kind == SWITCH)
+        if (as_given && options->sources[*option].kind != TFFI_NONE)
+            value = job->api->copy(job, options->sources[*option]);
+        else if (known[*option].kind == SWITCH)
             value = tffi_bool(*number != 0);
         else if (known[*option].kind == PAIR_OF_FRACTIONS)
             value = TFFI_RESULTS(job, value, tffi_float(number[1]));
         inspect_put(&dict, tffi_string(known[*option].name), value);
     }
-    if (params.kind != TFFI_NONE)
-        inspect_put(&dict, tffi_string("params"), params);
     return dict;
+}
+
+void optim_options_refresh(tffi_job *job, optim_options *options) {
+    for (optim_option option = 0; option < OPTION_COUNT; option++)
+        if (options->sources[option].kind != TFFI_NONE)
+            read_number(job, options, option, options->sources[option]);
+    checked(job, *options);
+}
+
+optim_options optim_options_hold(tffi_job *job, optim_options options) {
+    for (int i = 0; i < OPTION_COUNT; i++)
+        options.sources[i] = job->api->hold(job, options.sources[i]);
+    return options;
+}
+
+void optim_options_release(optim_options *options) {
+    for (int i = 0; i < OPTION_COUNT; i++)
+        tffi_release(&options->sources[i]);
 }

@@ -1,7 +1,9 @@
 /* An optimizer's state as PyTorch's state dict, in which parameters go by number:
  *
  *     {"state": {0: {"step": tensor, "exp_avg": tensor, ...}, ...},
- *      "param_groups": [{"lr": 0.001, ..., "params": [0, 1]}, ...]} */
+ *      "param_groups": [{"lr": 0.001, ..., "params": [0, 1]}, ...]}
+ *
+ * A group whose parameters have names also has "param_names". */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -30,7 +32,8 @@ static tffi_value state_dict(tffi_job *job, optim_optimizer *self, const tffi_va
     tffi_value states = inspect_new_dict(job, total);
     tffi_value groups = inspect_new_list(job, self->group_count);
     for (int64_t i = 0; i < groups.count; i++) {
-        const optim_group *group = &self->groups[i];
+        optim_group *group = &self->groups[i];
+        optim_options_refresh(job, &group->options);
         tffi_value numbers = inspect_new_list(job, group->parameters.count);
         for (int64_t j = 0; j < numbers.count; j++) {
             numbers.items[j] = tffi_int(number++);
@@ -38,7 +41,10 @@ static tffi_value state_dict(tffi_job *job, optim_optimizer *self, const tffi_va
                 inspect_put(&states, numbers.items[j],
                             state_to_dict(job, self->algorithm, &group->states[j]));
         }
-        groups.items[i] = optim_options_to_dict(job, self->algorithm, &group->options, numbers);
+        groups.items[i] = optim_options_to_dict(job, self->algorithm, &group->options, false);
+        inspect_put(&groups.items[i], tffi_string("params"), numbers);
+        if (group->names.kind != TFFI_NONE)
+            inspect_put(&groups.items[i], tffi_string("param_names"), group->names);
     }
     const tffi_value whole[] = {tffi_string("state"), states, tffi_string("param_groups"), groups};
     return job->api->copy(job, tffi_span(TFFI_DICT, whole, 4));
@@ -97,13 +103,16 @@ typedef struct saved_states {
     int64_t taken;
 } saved_states;
 
-/* Fills `group`, whose parameters are set, from a saved one. */
+/* To R, a list of one item is that item. */
+static tffi_value as_list(const tffi_value *given) {
+    return given->kind == TFFI_LIST ? *given : tffi_list(given, given->kind != TFFI_NONE);
+}
+
+/* Fills `group`, whose parameters and names are set, from a saved one. */
 static void load_group(tffi_job *job, const optim_algorithm *algorithm, optim_group *group,
                        tffi_value saved, saved_states *states) {
-    tffi_value given = inspect_find(saved, "params");
-    /* To R, a list of one number is that number. */
-    tffi_value numbers =
-        given.kind == TFFI_LIST ? given : tffi_list(&given, given.kind != TFFI_NONE);
+    tffi_value given = inspect_find(saved, "params"), names = inspect_find(saved, "param_names");
+    tffi_value numbers = as_list(&given);
     group->options = optim_options_loaded(job, algorithm, saved);
     group->states = calloc((size_t)group->parameters.count + 1, sizeof *group->states);
     if (!group->states)
@@ -112,12 +121,14 @@ static void load_group(tffi_job *job, const optim_algorithm *algorithm, optim_gr
         TFFI_FAIL(job, TFFI_ERROR_VALUE,
                   "a saved group has %" PRId64 " parameters, but the optimizer's has %" PRId64,
                   numbers.count, group->parameters.count);
+    const int64_t *places = optim_match_names(job, group, as_list(&names));
     for (int64_t i = 0; group->states && i < numbers.count && !job->status; i++) {
-        tffi_value number = number_text(job, inspect_item(numbers, i));
+        tffi_value number = number_text(job, inspect_item(numbers, places[i]));
         int64_t position = lookup_find(states->positions, number);
         if (position < 0)
             continue;
         states->taken++;
+        lookup_remove(states->positions, number);
         group->states[i] = load_state(job, algorithm, inspect_item(states->mapping, position),
                                       group->parameters.items[i], number.text);
     }
@@ -141,6 +152,7 @@ static tffi_value load_state_dict(tffi_job *job, optim_optimizer *self, const tf
         lookup_set(job, &states.positions, number_text(job, inspect_key(states.mapping, i)), i);
     for (int64_t i = 0; i < saved.count; i++) {
         groups[i].parameters = self->groups[i].parameters;
+        groups[i].names = self->groups[i].names;
         load_group(job, self->algorithm, &groups[i], saved.items[i], &states);
     }
     lookup_free(states.positions);
@@ -149,6 +161,7 @@ static tffi_value load_state_dict(tffi_job *job, optim_optimizer *self, const tf
     for (int64_t i = 0; i < saved.count; i++) {
         optim_group *dropped = job->status ? &groups[i] : &self->groups[i];
         optim_states_free(dropped->states, dropped->parameters.count);
+        optim_options_release(&dropped->options);
         if (!job->status)
             self->groups[i] = groups[i];
     }
@@ -159,6 +172,7 @@ static const tffi_op_def state_ops[] = {
     {"optim::state_dict(Optimizer optimizer) -> Any", OPTIM_METHOD(state_dict),
      .doc = "A copy of the options and state, laid out as PyTorch's optimizers lay theirs out."},
     {"optim::load_state_dict(Optimizer optimizer, Any state) -> ()", OPTIM_METHOD(load_state_dict),
-     .doc = "Resumes from a state dict, of this runtime or of PyTorch. A failure changes nothing."},
+     .doc = "Resumes from a state dict, of this runtime or of PyTorch. Parameters are matched by "
+            "name where both sides have names. A failure changes nothing."},
     {0}};
 BUILTIN_OPS(state_ops);

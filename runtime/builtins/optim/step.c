@@ -150,6 +150,8 @@ static void step_group(tffi_job *job, const optim_optimizer *self, const optim_g
 static tffi_value step(tffi_job *job, optim_optimizer *self, const tffi_value *args) {
     (void)args;
     for (int64_t i = 0; i < self->group_count; i++)
+        optim_options_refresh(job, &self->groups[i].options);
+    for (int64_t i = 0; i < self->group_count; i++)
         step_group(job, self, &self->groups[i]);
     return tffi_none();
 }

@@ -8,36 +8,44 @@ static bool is_under(const params_entry *entry, tffi_value prefix, tffi_value *n
     return entry->tensor.kind == TFFI_TENSOR && params_strip(entry->path, prefix, name);
 }
 
-/* Each tensor under the prefix that can learn, once however many names it has. */
-static tffi_value learners(tffi_job *job, const params_tree *tree, tffi_value prefix) {
-    tffi_value tensors = inspect_new_list(job, tree->count), name;
+/* A dict of each tensor under the prefix that can learn, or that does, by its first name. */
+static tffi_value learners(tffi_job *job, const params_tree *tree, tffi_value prefix,
+                           bool with_frozen) {
+    tffi_value dict = inspect_new_dict(job, tree->count), name;
     bool *listed = job->api->allocate(job, tree->count, sizeof *listed);
-    int64_t count = 0;
-    for (int64_t i = 0; listed && i < tensors.count; i++) {
+    for (int64_t i = 0; listed && i < tree->count; i++) {
         const params_entry *entry = &tree->entries[i];
-        if (entry->learns && !listed[entry->origin] && is_under(entry, prefix, &name)) {
+        if (entry->learns && !listed[entry->origin] && is_under(entry, prefix, &name) &&
+            (with_frozen || job->api->describe(job, entry->tensor).requires_grad)) {
             listed[entry->origin] = true;
-            tensors.items[count++] = entry->tensor;
+            inspect_put(&dict, name, entry->tensor);
         }
     }
-    return tffi_list(tensors.items, count);
+    return dict;
+}
+
+static tffi_value without_names(tffi_job *job, tffi_value dict) {
+    tffi_value tensors = inspect_new_list(job, inspect_count(dict));
+    for (int64_t i = 0; i < tensors.count; i++)
+        tensors.items[i] = inspect_item(dict, i);
+    return tensors;
+}
+
+static tffi_value named_trainable(tffi_job *job, params_tree *tree, tffi_value prefix,
+                                  const tffi_value *args) {
+    (void)args;
+    return learners(job, tree, prefix, false);
 }
 
 static tffi_value trainable(tffi_job *job, params_tree *tree, tffi_value prefix,
                             const tffi_value *args) {
-    (void)args;
-    tffi_value tensors = learners(job, tree, prefix);
-    int64_t count = 0;
-    for (int64_t i = 0; i < tensors.count; i++)
-        if (job->api->describe(job, tensors.items[i]).requires_grad)
-            tensors.items[count++] = tensors.items[i];
-    return tffi_list(tensors.items, count);
+    return without_names(job, named_trainable(job, tree, prefix, args));
 }
 
 /* An optimizer steps whatever has a gradient, so a frozen tensor loses its last one. */
 static tffi_value freeze(tffi_job *job, params_tree *tree, tffi_value prefix,
                          const tffi_value *args) {
-    tffi_value tensors = learners(job, tree, prefix);
+    tffi_value tensors = without_names(job, learners(job, tree, prefix, true));
     for (int64_t i = 0; i < tensors.count; i++)
         TFFI_CALL(job, "requires_grad_", tensors.items[i], tffi_bool(!args[1].integer));
     if (args[1].integer)
@@ -132,6 +140,8 @@ static tffi_value finish(tffi_job *job, params_tree *tree, tffi_value prefix,
 static const tffi_op_def content_ops[] = {
     {"params::trainable(Store store) -> Tensor[]", PARAMS_METHOD(trainable),
      .doc = "The tensors that require a gradient, each once, in order of first request."},
+    {"params::_named_trainable(Store store) -> Dict(str, Tensor)", PARAMS_METHOD(named_trainable),
+     .doc = "The same by their paths from the store's prefix."},
     {"params::freeze(Store store, bool frozen=True) -> ()", PARAMS_METHOD(freeze),
      .doc = "Stops, or starts, the training of the entries under the store's prefix."},
     {"params::state_dict(Store store) -> Dict(str, Tensor)", PARAMS_METHOD(state_dict),

@@ -2,9 +2,40 @@
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 
-from ._C import Object, call_op, get_setting
+from ._C import Object, Tensor, call_op, get_setting
 from ._hints import Any, Self
 from ._modes import INDEX_BASE, enable_grad
+
+
+class Fixed(list[Any]):
+    """A list that is a copy of the runtime's, so that a change to it would be lost."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError(_FIXED)
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+_FIXED = "an optimizer's groups and their parameters can't change: use add_param_group"
+
+
+class Given:
+    """A dict that a group was made from. PyTorch keeps that very dict, so edits to it count."""
+
+    def __init__(self, group: dict[str, Any], offset: int) -> None:
+        if type(group["params"]) is list:
+            group["params"] = Fixed(group["params"])
+        self.group, self.offset, self.seen = group, offset, dict(group)
+
+    def take_edits(self, optimizer: "Optimizer") -> None:
+        edits = {key: new for key, new in self.group.items() if new is not self.seen.get(key)}
+        if edits:
+            Group(optimizer, self.offset)._set(edits)
+            self.seen |= edits
 
 
 class Optimizer(Object):
@@ -12,15 +43,31 @@ class Optimizer(Object):
 
     _label = "Optimizer"
     _op: str
+    _given: tuple[Given, ...] = ()
 
-    def __new__(cls, params: Any, *options: Any, **named_options: Any) -> Self:
-        return super().__new__(cls, call_op(cls._op, params, *options, **named_options))
+    def __new__(cls, params: Any, *options: Any, **named: Any) -> Self:
+        # A tensor is followed as it changes, but the constructors' schemas have only `lr` take one.
+        for option in (*options[1:], *(named[name] for name in named.keys() - {"lr"})):
+            parts = option if isinstance(option, list | tuple) else [option]
+            if any(isinstance(part, Tensor) for part in parts):
+                raise TypeError("only lr can be a tensor here: give other tensors in a group")
+        params = list(params) if isinstance(params, Iterator) else params
+        self = super().__new__(cls, call_op(cls._op, params, *options, **named))
+        if isinstance(params, list | tuple):
+            self._given = tuple(Given(g, i) for i, g in enumerate(params) if isinstance(g, dict))
+        return self
+
+    def _take_edits(self) -> None:
+        for given in self._given:
+            given.take_edits(self)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
         if closure:
             with enable_grad():
                 loss = closure()
+        if self._given:
+            self._take_edits()
         call_op("optim::step", self)
         return loss
 
@@ -29,16 +76,20 @@ class Optimizer(Object):
 
     def add_param_group(self, group: Mapping[str, Any]) -> None:
         call_op("optim::add_group", self, group)
+        if isinstance(group, dict):
+            self._given += (Given(group, len(self.param_groups) - 1),)
 
     def state_dict(self) -> dict[str, Any]:
+        self._take_edits()
         return dict(call_op("optim::state_dict", self))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         call_op("optim::load_state_dict", self, state)
+        self._given = ()  # PyTorch makes new groups too
 
     @property
     def param_groups(self) -> list["Group"]:
-        return [Group(self, i) for i in range(len(call_op("optim::get_options", self)))]
+        return Fixed(Group(self, i) for i in range(len(call_op("optim::get_options", self))))
 
 
 class Group(MutableMapping[str, Any]):
@@ -51,15 +102,25 @@ class Group(MutableMapping[str, Any]):
         return self._offset + get_setting(INDEX_BASE)
 
     def _options(self) -> Any:
+        self._optimizer._take_edits()
         return call_op("optim::get_options", self._optimizer)[self._offset]
+
+    def _set(self, options: dict[str, Any]) -> None:
+        if "params" in options:
+            raise TypeError(_FIXED)
+        call_op("optim::set_options", self._optimizer, options, self._index())
 
     def __getitem__(self, key: str) -> Any:
         if key == "params":
-            return call_op("optim::parameters", self._optimizer, self._index())
+            return Fixed(call_op("optim::parameters", self._optimizer, self._index()))
         return self._options()[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
-        call_op("optim::set_options", self._optimizer, {key: value}, self._index())
+        self._optimizer._take_edits()
+        self._set({key: value})
+        for given in self._optimizer._given:
+            if given.offset == self._offset:
+                given.group[key] = given.seen[key] = value
 
     def __delitem__(self, key: str) -> None:
         raise TypeError("an optimizer's options can't be deleted")
