@@ -29,25 +29,39 @@ PyMethodDef block_functions[] = {
     {0},
 };
 
+/* A block changes one setting, or two together. */
+enum { MOST_SETTINGS = 2 };
+
 /* What to restore when a block ends. Threads may share an object, and enter it again. */
 typedef struct open_block {
     struct open_block *earlier;
     const thread_state *thread;
-    int64_t previous;
+    long long previous[MOST_SETTINGS];
 } open_block;
 
 typedef struct setting_object {
     PyObject ob_base;
-    int setting;
-    long long value;
+    int count, settings[MOST_SETTINGS];
+    long long values[MOST_SETTINGS];
     open_block *latest;
 } setting_object;
 
 static PyObject *setting_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     setting_object *self = (setting_object *)type->tp_alloc(type, 0);
-    if (self && !PyArg_ParseTuple(args, "iL", &self->setting, &self->value))
+    if (self)
+        self->count = (int)(PyTuple_GET_SIZE(args) / 2);
+    if (self && !PyArg_ParseTuple(args, "iL|iL", &self->settings[0], &self->values[0],
+                                  &self->settings[1], &self->values[1]))
         Py_CLEAR(self);
     return (PyObject *)self;
+}
+
+static PyObject *change_settings(const thread_state *thread, const setting_object *self,
+                                 const long long *values) {
+    PyObject *changed = Py_NewRef(Py_None);
+    for (int i = 0; changed && i < self->count; i++)
+        Py_SETREF(changed, change_setting(thread, self->settings[i], values[i]));
+    return changed;
 }
 
 static void drop_block(open_block **link) {
@@ -68,9 +82,11 @@ static PyObject *setting_enter(setting_object *self, PyObject *Py_UNUSED(no_argu
     open_block *block = thread ? PyMem_Malloc(sizeof *block) : NULL;
     if (!block)
         return PyErr_NoMemory();
-    *block = (open_block){self->latest, thread, tffi_context_get(thread->cx, self->setting)};
+    *block = (open_block){.earlier = self->latest, .thread = thread};
+    for (int i = 0; i < self->count; i++)
+        block->previous[i] = tffi_context_get(thread->cx, self->settings[i]);
     self->latest = block;
-    PyObject *changed = change_setting(thread, self->setting, self->value);
+    PyObject *changed = change_settings(thread, self, self->values);
     if (!changed)
         drop_block(&self->latest);
     return changed;
@@ -83,9 +99,9 @@ static PyObject *setting_exit(setting_object *self, PyObject *Py_UNUSED(exceptio
         link = &(*link)->earlier;
     if (!*link)
         return PyErr_Format(PyExc_RuntimeError, "a mode must end on the thread where it began");
-    int64_t previous = (*link)->previous;
+    const open_block ended = **link;
     drop_block(link);
-    return change_setting(thread, self->setting, previous);
+    return change_settings(thread, self, ended.previous);
 }
 
 static PyMethodDef setting_methods[] = {
@@ -97,7 +113,7 @@ static PyMethodDef setting_methods[] = {
 PyTypeObject setting_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "torchffi._C.Setting",
-    .tp_doc = "Gives one of this thread's settings a value for a block.",
+    .tp_doc = "Gives one or two of this thread's settings values for a block.",
     .tp_basicsize = sizeof(setting_object),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = setting_new,

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Generator
 
-from ._C import Setting, get_setting, set_setting
+from ._C import Setting, call_op, get_setting, set_setting
 from ._hints import Any, Like, Self
-from ._types import find_dtype
 
 # The settings of torchffi.h.
 INDEX_BASE, GRAD, INFERENCE, BOXED = 0, 2, 3, 6
-_AUTOCAST = {"cpu": (4, "bfloat16"), "cuda": (5, "float16")}  # the setting and its default dtype
+_AUTOCAST = {"cpu": 4, "cuda": 5}
 
 
 class Mode(Setting):
@@ -66,10 +65,15 @@ class enable_grad(Mode):
 
 
 class inference_mode(Mode):
-    """As `no_grad` and quicker, but its tensors can never join a graph."""
+    """As `no_grad` and quicker, but its tensors can never join a graph.
+
+    `inference_mode(False)` turns recording on, as in PyTorch.
+    """
 
     def __new__(cls, mode: Any = True) -> Any:
-        return cls()(mode) if callable(mode) else Setting.__new__(cls, INFERENCE, bool(mode))
+        if callable(mode):
+            return cls()(mode)
+        return Setting.__new__(cls, INFERENCE, bool(mode), GRAD, not mode)
 
 
 class set_grad_enabled(Mode):
@@ -98,7 +102,7 @@ class set_grad_enabled(Mode):
 
 
 def is_grad_enabled() -> bool:
-    return get_setting(GRAD) == 1 and get_setting(INFERENCE) == 0
+    return get_setting(GRAD) == 1
 
 
 def is_inference_mode_enabled() -> bool:
@@ -107,13 +111,8 @@ def is_inference_mode_enabled() -> bool:
 
 def autocast(device_type: str, dtype: str | None = None, enabled: bool = True) -> Mode:
     """Runs ops in a lower precision where that is safe."""
-    if device_type not in _AUTOCAST:
-        raise ValueError(f"autocast works on 'cpu' and 'cuda', not {device_type!r}")
-    setting, default = _AUTOCAST[device_type]
-    dtype = find_dtype(dtype or default)
-    if not dtype.is_floating_point:
-        raise ValueError(f"autocast needs a floating dtype, not {dtype}")
-    return Mode(setting, dtype.code if enabled else -1)
+    code = call_op("torchffi::autocast_dtype", device_type, dtype if enabled else None).code
+    return Mode(_AUTOCAST[device_type.partition(":")[0]], code if enabled else -1)
 
 
 def index_base(base: int) -> Mode:
