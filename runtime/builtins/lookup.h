@@ -14,6 +14,8 @@ static inline int64_t lookup_find(const lookup *table, tffi_value key) {
     return position ? json_integer_value(position) : -1;
 }
 
+static inline int64_t lookup_count(const lookup *table) { return (int64_t)json_object_size(table); }
+
 /* Does nothing once the job has failed. */
 static inline void lookup_set(tffi_job *job, lookup **table, tffi_value key, int64_t position) {
     if (job->status)

@@ -107,7 +107,8 @@ def test_what_could_not_be_loaded_again_is_not_saved():
     text = "x" * 51_000_000
     fails(BYTES, "io::save_bytes", [text, text])
     fails(BYTES, "io::save_bytes", {}, format="safetensors", metadata={"a": text, "b": text})
-    fails(ALLOWANCE, "io::save_bytes", [torchffi.load(saved(sparse(1 << 16)))] * 2000)
+    shared = torchffi.load(saved(sparse(1 << 16)))
+    fails(ALLOWANCE, "io::save_bytes", [shared.detach() for _ in range(2000)])
 
 
 # ---- Others ----

@@ -4,7 +4,6 @@ import argparse
 import collections
 import io
 import json
-import os
 import pickle
 import struct
 import warnings
@@ -70,7 +69,7 @@ def checkpoint():
 
 
 @pytest.mark.parametrize("zipped", [True, False])
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", range(6))
 def test_a_checkpoint_loads_from_a_path_from_bytes_and_mapped(tmp_path, protocol, zipped):
     value = checkpoint()
     content = saved(value, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
@@ -80,7 +79,7 @@ def test_a_checkpoint_loads_from_a_path_from_bytes_and_mapped(tmp_path, protocol
         assert plain(loaded) == plain(value)
 
 
-@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("protocol", [0, 2, 4])
 def test_python_types_become_plain_data(protocol):
     noted = torch.ones(2)
     noted.note = argparse.__name__
@@ -192,19 +191,33 @@ def test_a_state_dict_as_python_2_wrote_it_loads():
     assert torchffi.load(on_a_gpu)["w"].tolist() == [1.5, -2]
 
 
-class MakesAFolder:
-    def __init__(self, path):
-        self.path = str(path)
+def test_python_loaders_take_a_device_in_either_spelling(monkeypatch):
+    monkeypatch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:3")
+    content, asked = saved([ROW, ROW[1]]), []
 
-    def __reduce__(self):
-        return os.mkdir, (self.path,)
+    def places(*args, **options):
+        return {tensor.device for tensor in torchffi.load(content, *args, **options)}
+
+    assert places(device="meta") == places(map_location=torch.device("meta")) == {"meta"}
+    assert places({"cuda:3": "meta"}) == places(lambda storage, _: storage.to("meta")) == {"meta"}
+    assert places(None) == places({"cuda:0": "meta"}) == places(lambda same, _: same) == {"cpu"}
+    assert places(lambda storage, device: asked.append((storage.shape, device))) == {"cpu"}
+    assert asked == [((24,), "cuda:3")]
+    with pytest.raises(torchffi.Error, match="map_location must return"):
+        places(lambda storage, _: storage[1:])
+    with pytest.raises(TypeError, match="not both"):
+        places("cpu", device="meta")
 
 
-def test_an_unknown_class_is_named_and_nothing_is_run(tmp_path):
-    refused(saved({"args": argparse.Namespace()}), "format", "argparse.Namespace")
-    refused(saved(torch.nn.ReLU()), "format", "torch.nn.modules.activation.ReLU")
-    refused(saved(MakesAFolder(tmp_path / "run"), pickle_protocol=5), "format", "posix.mkdir")
-    assert not (tmp_path / "run").exists()
+@pytest.mark.parametrize("writer", [torch, torchffi])
+@pytest.mark.parametrize("reader", [torch, torchffi])
+def test_a_tensor_saved_twice_comes_back_as_one_leaf(writer, reader):
+    weight, file = writer.ones(1, requires_grad=True), io.BytesIO()
+    writer.save({"a": weight, "b": [weight], "view": weight.detach().requires_grad_()}, file)
+    loaded = reader.load(io.BytesIO(file.getvalue()))
+    (2 * loaded["a"] + 3 * loaded["b"][0] + 7 * loaded["view"]).backward()
+    assert loaded["a"] is loaded["b"][0]
+    assert (loaded["a"].grad.item(), loaded["view"].grad.item()) == (5, 7)
 
 
 # ---- What torch.load opens ----
@@ -334,6 +347,36 @@ def test_only_mapped_tensors_depend_on_the_file(tmp_path, name):
         assert str(path) not in maps.read()
 
 
+@pytest.mark.parametrize("kind", [torch.Tensor.clone, torch.Tensor.to_sparse, torch.Tensor.conj])
+def test_saving_mapped_tensors_whose_file_was_emptied_is_an_error(tmp_path, kind):
+    path = tmp_path / "a.pt"
+    torch.save(kind(torch.ones(5000) * 1j), path)
+    mapped, copied = [torchffi.load(path, mmap=True)], torchffi.load(path)
+    with path.open("wb") as file:
+        for save in torchffi.save, pickle.dump:
+            with pytest.raises(torchffi.Error, match="a.pt, which it maps, was shortened"):
+                save(mapped, file)
+        torchffi.save([copied, torchffi.zeros(50000)], file)
+    assert plain(torchffi.load(path)[0]) == plain(copied)
+    with pytest.raises(torchffi.Error, match="was shortened"):
+        torchffi.save(mapped, path)
+
+
+@pytest.mark.parametrize("name", ["a.pt", "a.safetensors"])
+def test_mapped_tensors_are_saved_over_their_file_by_path_or_in_place(tmp_path, name):
+    path = tmp_path / name
+    torchffi.save({"a": torchffi.arange(5000)}, path)
+    first = torchffi.load(path, mmap=True)
+    torchffi.save({"before": torchffi.ones(9)} | first, path)
+    second = torchffi.load(path, mmap=True)
+    with path.open("r+b") as file:
+        torchffi.save({"a": second["a"][:7]}, file)
+        file.truncate()
+    assert first["a"].tolist() == second["a"].tolist() == list(range(5000))
+    assert torchffi.load(path)["a"].tolist() == list(range(7))
+    assert zipfile.is_zipfile(path) == (name == "a.pt")
+
+
 # ---- Faulty files ----
 
 
@@ -379,12 +422,6 @@ def pickle_of(value):
 def edited(value, old, new):
     assert old in pickle_of(value)
     return with_pickle(pickle_of(value).replace(old, new), value)
-
-
-def holds_itself():
-    value = []
-    value.append(value)
-    return value
 
 
 def stray_index():
@@ -438,8 +475,6 @@ FAULTS = {
     "more data than its storage of 96": lambda: edited(ROW, b"QK\x00", b"QK\x01"),
     "found index 9": lambda: saved(stray_index()),
     "zero point for each channel": lambda: saved(FewZeroPoints()),
-    "holds itself": lambda: saved(holds_itself()),
-    "more than 64 bits": lambda: saved(2**64),
     "not UTF-8": lambda: edited("abc", b"abc", b"a\xffc"),
     "protocol 6": lambda: with_pickle(b"\x80\x06N."),
     "runs past the end": lambda: with_pickle(b"\x80\x04\x8e" + b"\xff" * 8),

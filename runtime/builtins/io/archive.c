@@ -13,7 +13,9 @@ static tffi_value read_record(tffi_job *job, zip_archive *archive, const char *n
     zip_record record = zip_find(job, archive, tffi_string(name));
     const uint8_t *bytes = NULL;
     if (record.size >= 0) {
-        io_check_header_size(job, "record", (uint64_t)record.size);
+        /* A pickle may hold arrays of any size. Its parser counts the rest. */
+        if (record.deflated || strcmp(name, "data.pkl") != 0)
+            io_check_header_size(job, "record", (uint64_t)record.size);
         bytes = zip_bytes(job, archive, &record);
     }
     io_blame(job, name);
@@ -45,7 +47,7 @@ tffi_value archive_read(tffi_job *job, const io_source *source) {
         return IO_CORRUPT(job, "this zip has no data.pkl, so torch.save didn't write it (a .pt2 "
                                "package needs aoti::load)");
     io_source pickled = io_memory_source(text.data, text.count);
-    return pickle_evaluate(job, pickle_parse(job, &pickled, 0).root, source->size, fetch_storage,
+    return pickle_evaluate(job, pickle_parse(job, &pickled, 0).root, source, fetch_storage,
                            &archive);
 }
 
@@ -65,6 +67,19 @@ void archive_check_opening(tffi_job *job, const io_source *source, int64_t newes
     else if (version > newest_version)
         IO_CORRUPT(job, "its format has version %ld, and this libtorch reads up to %ld", version,
                    newest_version);
+}
+
+void archive_check_package(tffi_job *job, const io_source *source, tffi_value model) {
+    zip_archive archive = zip_open(job, source);
+    const char *folder = job->api->format(job, "aotinductor/%.*s/", IO_TEXT(model)).text;
+    if (job->status || zip_has_part(&archive, folder))
+        return;
+    if (zip_has_part(&archive, "aotinductor/"))
+        IO_CORRUPT(job, "this package has no model named \"%.*s\"", IO_TEXT(model));
+    else
+        IO_CORRUPT(job,
+                   "this zip holds no compiled code: aoti_compile_and_package writes that, and "
+                   "torch.export.save and torch.save don't");
 }
 
 static void add_record(tffi_job *job, io_vector *records, tffi_value name, tffi_value content) {

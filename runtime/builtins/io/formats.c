@@ -5,8 +5,10 @@
 
 enum { OPENING_SIZE = 32 };
 
-/* The number that opens the older format of torch.save, as a pickle spells it. */
+/* The number that opens the older format of torch.save, as a pickle spells it: from
+ * protocol 2 on, and before. */
 static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+static const char legacy_magic_line[] = "L119547037146038801333356L\n";
 
 #define BLANKS " \t\r\n"
 
@@ -36,7 +38,8 @@ io_format io_recognise(tffi_job *job, const io_source *source) {
         return IO_SHARD_INDEX;
     if (text_starts(opening, "PK\3\4"))
         return IO_ZIP;
-    if (memmem(opening, OPENING_SIZE, legacy_magic, sizeof legacy_magic - 1))
+    if (memmem(opening, OPENING_SIZE, legacy_magic, sizeof legacy_magic - 1) ||
+        text_starts(opening, legacy_magic_line))
         return IO_LEGACY;
 
     if (size <= 8)

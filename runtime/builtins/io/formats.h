@@ -36,4 +36,7 @@ tffi_value legacy_read(tffi_job *job, const io_source *source);
 /* Refuses the zips that libtorch's reader refuses on opening, as it then leaks their directory. */
 void archive_check_opening(tffi_job *job, const io_source *source, int64_t newest_version);
 
+/* Refuses a zip without this compiled model, which libtorch would unpack first and leave behind. */
+void archive_check_package(tffi_job *job, const io_source *source, tffi_value model);
+
 #endif

@@ -57,5 +57,5 @@ tffi_value legacy_read(tffi_job *job, const io_source *source) {
     if (pickles[VERSION].root->value.integer != ONLY_VERSION)
         return IO_CORRUPT(job, "its format's version is not %d", ONLY_VERSION);
     locate_storages(job, &file, pickles);
-    return pickle_evaluate(job, pickles[VALUE].root, source->size, fetch_storage, &file);
+    return pickle_evaluate(job, pickles[VALUE].root, source, fetch_storage, &file);
 }

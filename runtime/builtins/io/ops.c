@@ -11,7 +11,7 @@ static tffi_value read_weights_or_shards(tffi_job *job, const io_source *source,
 }
 
 static tffi_value load(tffi_job *job, const tffi_value *args) {
-    io_loading loading = {args[1], .map = args[2].integer, .verify = args[3].integer};
+    io_loading loading = {args[1], args[4], .map = args[2].integer, .verify = args[3].integer};
     /* A device that isn't here is the caller's mistake, not a fault in the file. */
     TFFI_CALL(job, "empty", tffi_list(TFFI_ITEMS(tffi_int(0))), tffi_named("device", args[1]));
     return io_read_source(job, shards_find_in_folder(job, args[0]), loading, read_weights_or_shards,
@@ -30,7 +30,11 @@ static tffi_value metadata(tffi_job *job, const tffi_value *args) {
 }
 
 /* Null on failure. */
-static io_writer choose_writer(tffi_job *job, tffi_value format, tffi_value metadata) {
+static io_writer choose_writer(tffi_job *job, tffi_value value, tffi_value format,
+                               tffi_value metadata) {
+    io_mappings_check(job, value);
+    if (job->status)
+        return NULL;
     if (inspect_is_text(format, "safetensors"))
         return safetensors_write;
     if (!inspect_is_text(format, "pt"))
@@ -51,15 +55,20 @@ static tffi_value format_by_extension(tffi_value path) {
 
 static tffi_value save(tffi_job *job, const tffi_value *args) {
     tffi_value format = args[2].kind == TFFI_NONE ? format_by_extension(args[1]) : args[2];
-    io_writer write = choose_writer(job, format, args[3]);
+    io_writer write = choose_writer(job, args[0], format, args[3]);
     if (write)
         io_write_file(job, args[1], write, &(io_saving){args[0], args[3]});
     return tffi_none();
 }
 
 static tffi_value save_bytes(tffi_job *job, const tffi_value *args) {
-    io_writer write = choose_writer(job, args[1], args[2]);
+    io_writer write = choose_writer(job, args[0], args[1], args[2]);
     return write ? io_write_bytes(job, write, &(io_saving){args[0], args[2]}) : tffi_none();
+}
+
+static tffi_value leave_file(tffi_job *job, const tffi_value *args) {
+    io_mappings_leave(job, (int)args[0].integer);
+    return tffi_none();
 }
 
 /* ---- TorchScript --------------------------------------------------------------------------- */
@@ -98,6 +107,7 @@ static tffi_value call_module(tffi_job *job, const tffi_value *args) {
 
 /* libtorch opens a package by its path. Opening it here first gives the usual errors. */
 static tffi_value read_package(tffi_job *job, const io_source *source, const void *model) {
+    archive_check_package(job, source, *(const tffi_value *)model);
     return TFFI_CALL(job, "aoti::_load", tffi_string(source->path), *(const tffi_value *)model);
 }
 
@@ -106,10 +116,13 @@ static tffi_value load_package(tffi_job *job, const tffi_value *args) {
 }
 
 static const tffi_op_def io_ops[] = {
-    {"io::load(Any source, *, Device device=\"cpu\", bool mmap=False, bool verify=True) -> Any",
+    {"io::load(Any source, *, Device device=\"cpu\", bool mmap=False, bool verify=True, "
+     "Function? map_location=None) -> Any",
      load,
      .doc = "Loads safetensors, an index of shards, a model's folder, or a file from torch.save or "
-            "libtorch, by path or from bytes. No code from the file is run."},
+            "libtorch, by path or from bytes. No code from the file is run: an object becomes a "
+            "dict of its `__class__` and state. map_location(storage, saved_device) may give each "
+            "storage, a tensor, on another device."},
     {"io::metadata(Any source) -> Dict(str, str)", metadata,
      .doc = "The metadata of a safetensors file, by path or from bytes."},
     {"io::save(Any value, str path, *, str? format=None, Dict(str, str)? metadata=None) -> ()",
@@ -118,6 +131,8 @@ static const tffi_op_def io_ops[] = {
             "save leaves the old file whole."},
     {"io::save_bytes(Any value, *, str format=\"pt\", Dict(str, str)? metadata=None) -> bytes",
      save_bytes, .doc = "The bytes that io::save would write."},
+    {"io::_leave_file(int descriptor) -> ()", leave_file,
+     .doc = "Moves the tensors that map an open file into memory, before it is written in place."},
     {"jit::load(Any source, *, Device? device=None) -> ScriptModule", load_module,
      .doc = "Loads a TorchScript module, by path or from bytes. It is a program: load it only if "
             "you trust it."},

@@ -1,5 +1,5 @@
-/* Our stand-ins for the Python functions and classes that weight files name. A file that names
- * anything else is refused. Hooks and Python attributes of tensors are dropped. */
+/* Our stand-ins for the Python functions and classes that make tensors and plain data. Hooks and
+ * Python attributes of tensors are dropped. */
 #include "core/job.h"
 #include "pickle.h"
 
@@ -172,6 +172,12 @@ static tffi_value build_parameter(tffi_job *job, const tffi_value *args) {
     return with_gradient(job, TFFI_CALL(job, "detach", args[0]), requires_grad);
 }
 
+/* (tensor, dtype, device, requires_grad), from a device that has no storages, such as XLA. */
+static tffi_value build_device_tensor(tffi_job *job, const tffi_value *args) {
+    tffi_value cast = TFFI_CALL(job, "to.dtype", args[0], args[1]);
+    return with_gradient(job, TFFI_CALL(job, "detach", cast), args[3]);
+}
+
 /* ---- Plain data ---------------------------------------------------------------------------- */
 
 static const char *after(const char *prefix, const char *name) {
@@ -204,8 +210,7 @@ static tffi_value build_dict(tffi_job *job, const tffi_value *args) {
         valid = pair.kind == TFFI_LIST && pair.count == 2 &&
                 IO_APPEND(job, &pairs, pair.items[0]) && IO_APPEND(job, &pairs, pair.items[1]);
     }
-    return valid ? tffi_span(TFFI_DICT, pairs.items, pairs.count)
-                 : IO_CORRUPT(job, "a dict's items are not pairs");
+    return valid ? tffi_span(TFFI_DICT, pairs.items, pairs.count) : tffi_none();
 }
 
 /* Protocol 2 has no bytes, and spells them as text of the first 256 code points. */
@@ -219,7 +224,7 @@ static tffi_value build_encoded_bytes(tffi_job *job, const tffi_value *args) {
         valid = byte < 0xc4;
         bytes[size++] = byte < 0x80 ? byte : (uint8_t)(byte << 6 | (text[++i] & 0x3f));
     }
-    return valid ? tffi_span(TFFI_BYTES, bytes, size) : IO_CORRUPT(job, "bytes are not Latin-1");
+    return valid ? tffi_span(TFFI_BYTES, bytes, size) : tffi_none();
 }
 
 static tffi_value build_complex(tffi_job *job, const tffi_value *args) {
@@ -227,23 +232,22 @@ static tffi_value build_complex(tffi_job *job, const tffi_value *args) {
     return (tffi_value){.kind = TFFI_COMPLEX, .real = args[0].real, .imaginary = args[1].real};
 }
 
-/* The device or layout whose name follows a prefix. */
-static tffi_value find_code(tffi_job *job, uint32_t kind, const char *prefix, tffi_value text) {
+/* The device or layout whose name follows a prefix. None for one that this runtime lacks. */
+static tffi_value find_code(uint32_t kind, const char *prefix, tffi_value text) {
     const char *name = after(prefix, text.text);
     int32_t code = name ? codes_find(kind, name, strlen(name)) : -1;
-    return code < 0 ? IO_CORRUPT(job, "it names %s, an unknown device or layout", text.text)
-                    : tffi_tagged(kind, code);
+    return code < 0 ? tffi_none() : tffi_tagged(kind, code);
 }
 
 /* (type, index). The device needn't exist here. */
 static tffi_value build_device(tffi_job *job, const tffi_value *args) {
     const char *format = args[1].kind == TFFI_INT ? "%.*s:%ld" : "%.*s";
-    return find_code(job, TFFI_DEVICE, "",
+    return find_code(TFFI_DEVICE, "",
                      job->api->format(job, format, IO_TEXT(args[0]), args[1].integer));
 }
 
 static tffi_value build_layout(tffi_job *job, const tffi_value *args) {
-    return find_code(job, TFFI_LAYOUT, "torch.", job->api->format(job, "%.*s", IO_TEXT(args[0])));
+    return find_code(TFFI_LAYOUT, "torch.", job->api->format(job, "%.*s", IO_TEXT(args[0])));
 }
 
 /* ---- Names --------------------------------------------------------------------------------- */
@@ -257,6 +261,8 @@ static const pickle_global globals[] = {
     {"torch._utils._rebuild_sparse_tensor", "*p", build_sparse_tensor},
     {"torch._utils._rebuild_parameter", "Tb_", build_parameter},
     {"torch._utils._rebuild_parameter_with_state", "Tb__", build_parameter},
+    {"torch._utils._rebuild_device_tensor_from_cpu_tensor", "Td_b", build_device_tensor},
+    {"torch._utils._rebuild_device_tensor_from_numpy", "Td_b", build_device_tensor},
     {"torch.nn.parameter.Parameter", "T|b", build_parameter},
     {"torch.Size", "l", build_same},
     {"torch.device", "s|i", build_device},
@@ -275,12 +281,6 @@ static const pickle_global globals[] = {
     {"torch.jit._pickle.build_doublelist", "l", build_same},
     {"torch.jit._pickle.build_boollist", "l", build_same},
     {"torch.jit._pickle.build_tensorlist", "l", build_same},
-    /* These are named, and never called. */
-    {.name = "torch._tensor._rebuild_from_type_v2"},
-    {.name = "torch.Tensor"},
-    {.name = "torch.per_tensor_affine"},
-    {.name = "torch.per_channel_affine"},
-    {.name = "torch.per_channel_affine_float_qparams"},
 };
 
 const pickle_global *pickle_find_global(const char *name) {

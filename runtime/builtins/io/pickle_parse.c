@@ -1,208 +1,171 @@
-/* Runs a pickle's stack machine, which here only builds a graph of nodes. */
-#include "pickle.h"
-
-enum { WINDOW_SIZE = 64 << 10, BLOCK_SIZE = 256, LONGEST_NAME = 1000, TO_MARK = -1 };
-
-typedef struct machine {
-    tffi_job *job;
-    const io_source *source;
-    int64_t start, position;
-    int64_t reread;      /* bytes of names that came from the memo, which count toward its size */
-    const uint8_t *next; /* the byte at `position`, and `available` in all */
-    int64_t available;
-    io_vector stack; /* of pointers to nodes; a null one is a mark */
-    io_vector memo;
-    int64_t push_count;
-    pickle_node *spare; /* `spare_count` unused nodes */
-    int64_t spare_count;
-    pickle result;
-} machine;
-
-/* ---- Input and the stack ------------------------------------------------------------------- */
-
-/* The next bytes, which last as long as the job. Null on failure. A pickle doesn't say how long it
- * is, so a file is read a window at a time. */
-static const uint8_t *take(machine *m, uint64_t size) {
-    int64_t left = m->source->size - m->position;
-    if (size > (uint64_t)left)
-        IO_CORRUPT(m->job, "cut short or corrupt: its pickle runs past the end");
-    io_check_header_size(m->job, "pickle", (uint64_t)(m->position - m->start + m->reread) + size);
-    if (!m->job->status && (int64_t)size > m->available) {
-        m->available = left - (int64_t)size < WINDOW_SIZE ? left : (int64_t)size + WINDOW_SIZE;
-        m->next = io_source_view(m->job, m->source, m->position, m->available);
-    }
-    if (m->job->status)
-        return NULL;
-    m->next += size;
-    m->position += (int64_t)size;
-    m->available -= (int64_t)size;
-    return m->next - size;
-}
-
-/* A little-endian number of at most 8 bytes. */
-static uint64_t take_number(machine *m, size_t size) {
-    uint64_t number = 0;
-    const uint8_t *bytes = take(m, size);
-    if (bytes)
-        memcpy(&number, bytes, size);
-    return number;
-}
-
-static void malformed(machine *m, const char *cause) {
-    IO_CORRUPT(m->job, "its pickle is corrupt at byte %ld: %s", m->position - m->start, cause);
-}
-
-static void append(machine *m, io_vector *nodes, pickle_node *node) {
-    io_append(m->job, nodes, (const void *)&node, sizeof(pickle_node *));
-}
-
-static void push(machine *m, pickle_node *node) {
-    if (++m->push_count > IO_MAX_VALUES)
-        TFFI_FAIL(m->job, TFFI_ERROR_LIMIT, "its pickle is past the limit of %d values",
-                  IO_MAX_VALUES);
-    append(m, &m->stack, node);
-}
-
-/* Pushes a copy of a node, and returns it. Null on failure. */
-static pickle_node *push_new(machine *m, pickle_node node) {
-    if (m->spare_count == 0) {
-        m->spare = m->job->api->allocate(m->job, BLOCK_SIZE, sizeof node);
-        m->spare_count = BLOCK_SIZE;
-    }
-    if (m->job->status)
-        return NULL;
-    pickle_node *copy = &m->spare[--m->spare_count];
-    *copy = node;
-    push(m, copy);
-    return copy;
-}
-
-static void push_value(machine *m, tffi_value value) {
-    push_new(m, (pickle_node){.kind = PICKLE_VALUE, .value = value});
-}
-
-/* Null on failure. */
-static pickle_node *top(machine *m) {
-    pickle_node *node = m->stack.count ? pickle_item(&m->stack, m->stack.count - 1) : NULL;
-    if (!node)
-        malformed(m, "an instruction lacks its operand");
-    return m->job->status ? NULL : node;
-}
-
-static pickle_node *pop(machine *m) {
-    pickle_node *node = top(m);
-    m->stack.count -= node != NULL;
-    return node;
-}
-
-/* Pops `count` nodes, or those above the last mark and that mark. They last until the next push. */
-static io_vector pop_many(machine *m, int64_t count) {
-    int64_t end = m->stack.count, first = end;
-    while (first > 0 && end - first != count && pickle_item(&m->stack, first - 1))
-        first--;
-    if (count == TO_MARK ? first == 0 : end - first != count) {
-        malformed(m, "an instruction lacks its operands");
-        return (io_vector){0};
-    }
-    m->stack.count = first - (count == TO_MARK);
-    return (io_vector){end ? (pickle_node **)m->stack.items + first : NULL, end - first, 0};
-}
-
-static void extend(machine *m, io_vector *nodes, io_vector more) {
-    for (int64_t i = 0; i < more.count; i++)
-        append(m, nodes, pickle_item(&more, i));
-}
+/* Runs a pickle's instructions. Those for numbers, text, containers and the memo are here. */
+#include "pickle_machine.h"
 
 /* ---- Numbers and text ---------------------------------------------------------------------- */
 
 static void run_none(machine *m, int64_t unused) {
     (void)unused;
-    push_value(m, tffi_none());
+    machine_push_value(m, tffi_none());
 }
 
-static void run_bool(machine *m, int64_t truth) { push_value(m, tffi_bool(truth != 0)); }
-static void run_unsigned(machine *m, int64_t number) { push_value(m, tffi_int(number)); }
-static void run_signed(machine *m, int64_t bits) { push_value(m, tffi_int((int32_t)bits)); }
+static void run_bool(machine *m, int64_t truth) { machine_push_value(m, tffi_bool(truth != 0)); }
+static void run_unsigned(machine *m, int64_t number) { machine_push_value(m, tffi_int(number)); }
+static void run_signed(machine *m, int64_t bits) { machine_push_value(m, tffi_int((int32_t)bits)); }
 
 /* A float is the one big-endian thing in a pickle. */
 static void run_float(machine *m, int64_t bits) {
-    push_value(m, tffi_tagged(TFFI_FLOAT, (int64_t)__builtin_bswap64((uint64_t)bits)));
+    machine_push_value(m, tffi_tagged(TFFI_FLOAT, (int64_t)__builtin_bswap64((uint64_t)bits)));
 }
 
 /* Two's complement, in as few bytes as it takes. */
 static void run_long(machine *m, int64_t size) {
-    const uint8_t *bytes = take(m, (uint64_t)size);
+    const uint8_t *bytes = machine_take(m, (uint64_t)size);
     if (!bytes)
         return;
     int64_t number = size && bytes[size - 1] >= 0x80 ? -1 : 0;
     memcpy(&number, bytes, size < 8 ? (size_t)size : 8);
     if (size <= 8 || (size == 9 && bytes[8] == (number < 0 ? 0xff : 0)))
-        push_value(m, tffi_int(number));
+        machine_push_value(m, tffi_int(number));
     else if (size == 9 && bytes[8] == 0)
-        push_value(m, tffi_tagged(TFFI_UINT, number));
+        machine_push_value(m, tffi_tagged(TFFI_UINT, number));
     else
-        push_new(m, (pickle_node){.kind = PICKLE_HUGE_INT});
+        machine_push_huge_int(m, pickle_spell_int(m->job, bytes, size));
 }
 
 static void run_bytes(machine *m, int64_t size) {
-    push_value(m, tffi_span(TFFI_BYTES, take(m, (uint64_t)size), size));
+    machine_push_value(m, tffi_span(TFFI_BYTES, machine_take(m, (uint64_t)size), size));
 }
 
-/* Like torch.load, this takes the strings of Python 2 for UTF-8. */
-static void run_string(machine *m, int64_t size) {
-    tffi_value string = tffi_span(TFFI_STRING, take(m, (uint64_t)size), size);
+/* None stands for text that is invalid. */
+static void push_decoded(machine *m, tffi_value value) {
+    if (value.kind == TFFI_NONE)
+        machine_fail(m, "a string is not UTF-8, or the text of a number is invalid");
+    machine_push_value(m, value);
+}
+
+static void run_unicode(machine *m, int64_t size) {
+    tffi_value string = tffi_span(TFFI_STRING, machine_take(m, (uint64_t)size), size);
+    push_decoded(m, pickle_check_unicode(m->job, string));
+}
+
+/* A string of Python 2 is text or bytes. */
+static void push_old_string(machine *m, tffi_value string) {
     if (string.text && !io_is_utf8(string))
-        malformed(m, "a string is not UTF-8");
-    push_value(m, string);
+        string.kind = TFFI_BYTES;
+    push_decoded(m, string);
+}
+
+static void run_old_string(machine *m, int64_t size) {
+    push_old_string(m, tffi_span(TFFI_STRING, machine_take(m, (uint64_t)size), size));
+}
+
+/* ---- The same in protocol 0, where each takes a line ---------------------------------------- */
+
+static void run_int_line(machine *m, int64_t is_long) {
+    tffi_value line = machine_take_line(m);
+    line.count -= is_long && line.count > 0 && line.text[line.count - 1] == 'L';
+    tffi_value number = pickle_read_int(line);
+    if (!is_long && (inspect_is_text(line, "00") || inspect_is_text(line, "01")))
+        number.kind = TFFI_BOOL;
+    if (number.kind == TFFI_STRING)
+        machine_push_huge_int(m, number);
+    else
+        push_decoded(m, number);
+}
+
+static void run_float_line(machine *m, int64_t unused) {
+    (void)unused;
+    push_decoded(m, pickle_read_float(m->job, machine_take_line(m)));
+}
+
+static void run_unicode_line(machine *m, int64_t unused) {
+    (void)unused;
+    tffi_value string = pickle_unescape(m->job, machine_take_line(m), true);
+    push_decoded(m, pickle_check_unicode(m->job, string));
+}
+
+static void run_quoted_line(machine *m, int64_t unused) {
+    (void)unused;
+    tffi_value line = machine_take_line(m);
+    if (line.count < 2)
+        machine_fail(m, "a string has no quotes");
+    else
+        push_old_string(
+            m,
+            pickle_unescape(m->job, tffi_span(TFFI_STRING, line.text + 1, line.count - 2), false));
 }
 
 /* ---- Containers ---------------------------------------------------------------------------- */
 
 static void run_mark(machine *m, int64_t unused) {
     (void)unused;
-    push(m, NULL);
+    machine_push(m, NULL);
 }
 
 static void run_empty(machine *m, int64_t kind) {
-    push_new(m, (pickle_node){.kind = (pickle_kind)kind});
+    machine_push_new(m, (pickle_node){.kind = (pickle_kind)kind});
 }
 
-static void gather(machine *m, pickle_kind kind, int64_t count) {
-    pickle_node node = {.kind = kind};
-    extend(m, &node.items, pop_many(m, count));
-    push_new(m, node);
+static void run_tuple(machine *m, int64_t count) {
+    machine_push_container(m, PICKLE_TUPLE, machine_pop_many(m, count));
 }
 
-static void run_tuple(machine *m, int64_t count) { gather(m, PICKLE_TUPLE, count); }
-static void run_frozen_set(machine *m, int64_t count) { gather(m, PICKLE_LIST, count); }
+static io_vector pop_items(machine *m, pickle_kind kind, int64_t count) {
+    io_vector items = machine_pop_many(m, count);
+    if (kind == PICKLE_DICT && items.count % 2)
+        machine_fail(m, "a key has no value");
+    return items;
+}
 
-static void run_append(machine *m, int64_t count) {
-    io_vector items = pop_many(m, count);
-    pickle_node *list = top(m);
-    if (list && list->kind == PICKLE_LIST)
-        extend(m, &list->items, items);
+static void run_container(machine *m, int64_t kind) {
+    machine_push_container(m, (pickle_kind)kind, pop_items(m, (pickle_kind)kind, MACHINE_TO_MARK));
+}
+
+/* Adds to a list or dict, or to the part of an object that holds such items. */
+static void add_items(machine *m, pickle_kind kind, int64_t count) {
+    io_vector items = pop_items(m, kind, count);
+    pickle_node *target = machine_top(m);
+    if (target && target->kind == PICKLE_CALL) {
+        pickle_node **part =
+            &target->call->parts[kind == PICKLE_DICT ? PICKLE_ITEMS : PICKLE_ELEMENTS];
+        if (!*part) {
+            machine_push_container(m, kind, items);
+            *part = machine_pop(m);
+            return;
+        }
+        target = *part;
+    }
+    if (!target || target->kind != kind)
+        machine_fail(m, "items are added to what can't hold them");
+    for (int64_t i = 0; target && i < items.count; i++)
+        machine_append(m, &target->items, pickle_item(&items, i));
+}
+
+static void run_append(machine *m, int64_t count) { add_items(m, PICKLE_LIST, count); }
+static void run_set_items(machine *m, int64_t count) { add_items(m, PICKLE_DICT, count); }
+
+/* A lone pop may take a mark too. */
+static void run_pop(machine *m, int64_t count) {
+    if (count == 1 && m->stack.count > 0)
+        m->stack.count--;
     else
-        malformed(m, "items are appended to what is not a list");
+        machine_pop_many(m, count);
 }
 
-static void run_set_items(machine *m, int64_t count) {
-    io_vector items = pop_many(m, count);
-    pickle_node *dict = top(m);
-    if (dict && (dict->kind == PICKLE_DICT || dict->kind == PICKLE_CALL) && items.count % 2 == 0)
-        extend(m, &dict->items, items);
-    else
-        malformed(m, "items are set in what is not a dict, or a key has no value");
+static void run_duplicate(machine *m, int64_t unused) {
+    (void)unused;
+    machine_push(m, machine_top(m));
 }
 
 /* ---- The memo ------------------------------------------------------------------------------ */
 
 /* Picklers number their entries in order, so an index is less than the count of values. */
 static void run_put(machine *m, int64_t index) {
-    pickle_node *node = top(m);
-    if (index > m->push_count)
-        malformed(m, "a memo index is out of order");
+    pickle_node *node = machine_top(m);
+    if (index < 0 || index > m->push_count)
+        machine_fail(m, "a memo index is out of order");
     while (!m->job->status && m->memo.count <= index)
-        append(m, &m->memo, NULL);
+        machine_append(m, &m->memo, NULL);
     if (!m->job->status)
         ((pickle_node **)m->memo.items)[index] = node;
 }
@@ -213,89 +176,32 @@ static void run_memoize(machine *m, int64_t unused) {
 }
 
 static void run_get(machine *m, int64_t index) {
-    pickle_node *node = index < m->memo.count ? pickle_item(&m->memo, index) : NULL;
+    pickle_node *node = index >= 0 && index < m->memo.count ? pickle_item(&m->memo, index) : NULL;
     if (!node)
-        malformed(m, "it refers to a value that it never stored");
-    push(m, node);
+        machine_fail(m, "it refers to a value that it never stored");
+    machine_push(m, node);
 }
 
-/* ---- Globals and calls --------------------------------------------------------------------- */
-
-static void push_global(machine *m, tffi_value module, tffi_value member) {
-    if (module.kind != TFFI_STRING || member.kind != TFFI_STRING || module.count > LONGEST_NAME ||
-        member.count > LONGEST_NAME || !io_is_utf8(module) || !io_is_utf8(member)) {
-        malformed(m, "a global's name is invalid");
-        return;
-    }
-    if (inspect_is_text(module, "__builtin__")) /* protocol 2 spells it as Python 2 did */
-        module = tffi_string("builtins");
-    tffi_value name = m->job->api->format(m->job, "%.*s.%.*s", (int)module.count, module.text,
-                                          (int)member.count, member.text);
-    if (m->job->status)
-        return;
-    const pickle_global *global = pickle_find_global(name.text);
-    int32_t dtype = global ? -1 : pickle_find_dtype(name.text);
-    if (global)
-        push_new(m, (pickle_node){.kind = PICKLE_GLOBAL, .value = name, .global = global});
-    else if (dtype >= 0)
-        push_value(m, tffi_dtype(dtype));
-    else if (text_starts(name.text, "__torch__."))
-        push_new(m, (pickle_node){.kind = PICKLE_SCRIPT_CLASS, .value = name});
-    else
-        IO_CORRUPT(m->job, "it needs %s, and only tensors and plain data can be loaded", name.text);
+static int64_t take_index_line(machine *m) {
+    tffi_value index = pickle_read_int(machine_take_line(m));
+    return index.kind == TFFI_INT ? index.integer : -1;
 }
 
-static tffi_value take_line(machine *m, char line[LONGEST_NAME]) {
-    for (int64_t length = 0; length < LONGEST_NAME && !m->job->status; length++)
-        if ((line[length] = (char)take_number(m, 1)) == '\n')
-            return tffi_span(TFFI_STRING, line, length);
-    return tffi_none();
-}
-
-static void run_global(machine *m, int64_t unused) {
+static void run_put_line(machine *m, int64_t unused) {
     (void)unused;
-    char lines[2][LONGEST_NAME];
-    tffi_value module = take_line(m, lines[0]);
-    push_global(m, module, take_line(m, lines[1]));
+    run_put(m, take_index_line(m));
 }
 
-static void run_stack_global(machine *m, int64_t unused) {
+static void run_get_line(machine *m, int64_t unused) {
     (void)unused;
-    const pickle_node *member = pop(m), *module = pop(m);
-    if (!member || !module)
-        return;
-    push_global(m, module->value, member->value);
-    m->reread += m->job->status ? 0 : module->value.count + member->value.count;
-}
-
-static void run_call(machine *m, int64_t unused) {
-    (void)unused;
-    pickle_node *arguments = pop(m), *callee = pop(m);
-    if (arguments && arguments->kind != PICKLE_TUPLE)
-        malformed(m, "a call's arguments are not a tuple");
-    push_new(m, (pickle_node){.kind = PICKLE_CALL, .callee = callee, .operand = arguments});
-}
-
-static void run_build(machine *m, int64_t unused) {
-    (void)unused;
-    pickle_node *state = pop(m), *object = top(m);
-    if (object && object->kind == PICKLE_CALL)
-        object->state = state;
-    else
-        malformed(m, "state is given to what is not an object");
-}
-
-static void run_persistent_id(machine *m, int64_t unused) {
-    (void)unused;
-    pickle_node node = {.kind = PICKLE_STORAGE, .operand = pop(m)};
-    append(m, &m->result.storages, push_new(m, node));
+    run_get(m, take_index_line(m));
 }
 
 /* ---- The machine --------------------------------------------------------------------------- */
 
 static void run_protocol(machine *m, int64_t protocol) {
-    if (protocol < 2 || protocol > 5)
-        IO_CORRUPT(m->job, "its pickle has protocol %ld, and only 2 to 5 are read", protocol);
+    if (protocol > 5)
+        IO_CORRUPT(m->job, "its pickle has protocol %ld, and only 0 to 5 are read", protocol);
 }
 
 /* Frames only tell a reader how much to buffer. */
@@ -303,7 +209,7 @@ static void run_frame(machine *m, int64_t size) { (void)m, (void)size; }
 
 static void run_stop(machine *m, int64_t unused) {
     (void)unused;
-    m->result.root = pop(m);
+    m->result.root = machine_pop(m);
     m->result.end = m->position;
 }
 
@@ -328,11 +234,19 @@ static const struct instruction {
     [OP_BINBYTES] = {run_bytes, .width = 4},
     [OP_BINBYTES8] = {run_bytes, .width = 8},
     [OP_BYTEARRAY8] = {run_bytes, .width = 8},
-    [OP_SHORT_BINSTRING] = {run_string, .width = 1},
-    [OP_BINSTRING] = {run_string, .width = 4},
-    [OP_SHORT_BINUNICODE] = {run_string, .width = 1},
-    [OP_BINUNICODE] = {run_string, .width = 4},
-    [OP_BINUNICODE8] = {run_string, .width = 8},
+    [OP_SHORT_BINSTRING] = {run_old_string, .width = 1},
+    [OP_BINSTRING] = {run_old_string, .width = 4},
+    [OP_SHORT_BINUNICODE] = {run_unicode, .width = 1},
+    [OP_BINUNICODE] = {run_unicode, .width = 4},
+    [OP_BINUNICODE8] = {run_unicode, .width = 8},
+    [OP_INT] = {run_int_line, .constant = false},
+    [OP_LONG] = {run_int_line, .constant = true},
+    [OP_FLOAT] = {.run = run_float_line},
+    [OP_UNICODE] = {.run = run_unicode_line},
+    [OP_STRING] = {.run = run_quoted_line},
+    [OP_POP] = {run_pop, .constant = 1},
+    [OP_POP_MARK] = {run_pop, .constant = MACHINE_TO_MARK},
+    [OP_DUP] = {.run = run_duplicate},
     [OP_MARK] = {.run = run_mark},
     [OP_EMPTY_LIST] = {run_empty, .constant = PICKLE_LIST},
     [OP_EMPTY_SET] = {run_empty, .constant = PICKLE_LIST},
@@ -341,33 +255,45 @@ static const struct instruction {
     [OP_TUPLE1] = {run_tuple, .constant = 1},
     [OP_TUPLE2] = {run_tuple, .constant = 2},
     [OP_TUPLE3] = {run_tuple, .constant = 3},
-    [OP_TUPLE] = {run_tuple, .constant = TO_MARK},
-    [OP_FROZENSET] = {run_frozen_set, .constant = TO_MARK},
+    [OP_TUPLE] = {run_tuple, .constant = MACHINE_TO_MARK},
+    [OP_FROZENSET] = {run_container, .constant = PICKLE_LIST},
+    [OP_LIST] = {run_container, .constant = PICKLE_LIST},
+    [OP_DICT] = {run_container, .constant = PICKLE_DICT},
     [OP_APPEND] = {run_append, .constant = 1},
-    [OP_APPENDS] = {run_append, .constant = TO_MARK},
-    [OP_ADDITEMS] = {run_append, .constant = TO_MARK},
+    [OP_APPENDS] = {run_append, .constant = MACHINE_TO_MARK},
+    [OP_ADDITEMS] = {run_append, .constant = MACHINE_TO_MARK},
     [OP_SETITEM] = {run_set_items, .constant = 2},
-    [OP_SETITEMS] = {run_set_items, .constant = TO_MARK},
+    [OP_SETITEMS] = {run_set_items, .constant = MACHINE_TO_MARK},
     [OP_BINPUT] = {run_put, .width = 1},
     [OP_LONG_BINPUT] = {run_put, .width = 4},
     [OP_MEMOIZE] = {.run = run_memoize},
     [OP_BINGET] = {run_get, .width = 1},
     [OP_LONG_BINGET] = {run_get, .width = 4},
-    [OP_GLOBAL] = {.run = run_global},
-    [OP_STACK_GLOBAL] = {.run = run_stack_global},
-    [OP_REDUCE] = {.run = run_call},
-    [OP_NEWOBJ] = {.run = run_call},
-    [OP_BUILD] = {.run = run_build},
-    [OP_BINPERSID] = {.run = run_persistent_id},
+    [OP_PUT] = {.run = run_put_line},
+    [OP_GET] = {.run = run_get_line},
+    [OP_GLOBAL] = {.run = machine_run_global},
+    [OP_STACK_GLOBAL] = {.run = machine_run_stack_global},
+    [OP_EXT1] = {machine_run_extension, .width = 1},
+    [OP_EXT2] = {machine_run_extension, .width = 2},
+    [OP_EXT4] = {machine_run_extension, .width = 4},
+    [OP_REDUCE] = {machine_run_call, .constant = false},
+    [OP_NEWOBJ] = {machine_run_call, .constant = false},
+    [OP_NEWOBJ_EX] = {machine_run_call, .constant = true},
+    [OP_INST] = {machine_run_instance, .constant = true},
+    [OP_OBJ] = {machine_run_instance, .constant = false},
+    [OP_BUILD] = {.run = machine_run_build},
+    [OP_BINPERSID] = {.run = machine_run_persistent_id},
+    [OP_PERSID] = {.run = machine_run_persistent_text},
 };
 
 pickle pickle_parse(tffi_job *job, const io_source *source, int64_t offset) {
     machine m = {.job = job, .source = source, .start = offset, .position = offset};
     while (!job->status && !m.result.root) {
-        const struct instruction *next = &instructions[take_number(&m, 1)];
-        int64_t operand = next->width ? (int64_t)take_number(&m, next->width) : next->constant;
+        const struct instruction *next = &instructions[machine_take_number(&m, 1)];
+        int64_t operand =
+            next->width ? (int64_t)machine_take_number(&m, next->width) : next->constant;
         if (!next->run)
-            malformed(&m, "an instruction is unknown, or belongs to a value that holds itself");
+            machine_fail(&m, "an instruction is unknown");
         else if (!job->status)
             next->run(&m, operand);
     }

@@ -75,8 +75,8 @@ static void put_value(pickler *p, tffi_value value) {
 }
 
 static void put_pickle(tffi_job *job, FILE *stream, const void *data) {
-    (void)job;
     pickler *p = (pickler *)data;
+    p->memo = io_lookup_new(job);
     p->stream = stream;
     pickler_put_with(p, OP_PROTO, 2, 1);
     put_value(p, p->root);

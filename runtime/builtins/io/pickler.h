@@ -14,6 +14,7 @@ typedef struct pickler {
     tffi_value root;
     io_vector records, members; /* see pickler_tensors.c */
     lookup *record_numbers;     /* by a storage's address and device */
+    lookup *memo;               /* the tensors met in this pass, by identity */
     int64_t next_member;
     int64_t sparse_elements; /* in the parts of all sparse tensors */
 } pickler;

@@ -118,7 +118,7 @@ static void put_sparse(pickler *p, tffi_value tensor, const tffi_array *array) {
     pickler_close_call(p);
 }
 
-void pickler_put_tensor(pickler *p, tffi_value tensor) {
+static void put_new_tensor(pickler *p, tffi_value tensor) {
     tffi_array array = p->job->api->describe(p->job, tensor);
     if (io_is_quantized(array.dtype)) {
         TFFI_FAIL(p->job, TFFI_ERROR_TYPE, "a quantized tensor can't be saved: dequantize it");
@@ -134,6 +134,21 @@ void pickler_put_tensor(pickler *p, tffi_value tensor) {
     } else {
         put_dense(p, tensor, array.requires_grad);
     }
+}
+
+/* A tensor that stands in two places is written once, so that it comes back as one leaf. */
+void pickler_put_tensor(pickler *p, tffi_value tensor) {
+    int64_t identity = TFFI_CALL(p->job, "autograd::_identity", tensor).integer;
+    tffi_value key = tffi_span(TFFI_BYTES, &identity, sizeof identity);
+    int64_t index = lookup_find(p->memo, key);
+    if (index >= 0) {
+        pickler_put_with(p, OP_LONG_BINGET, index, 4);
+        return;
+    }
+    put_new_tensor(p, tensor);
+    index = lookup_count(p->memo);
+    pickler_put_with(p, OP_LONG_BINPUT, index, 4);
+    lookup_set(p->job, &p->memo, key, index);
 }
 
 static tffi_value record_bytes(tffi_job *job, const record *shared) {

@@ -108,8 +108,9 @@ tffi_value safetensors_read(tffi_job *job, const io_source *source) {
     check_places(job, entries, count, source->size - data_offset);
     for (const entry *next = entries; next < entries + count && !job->status; next++) {
         pairs[2 * next->order] = tffi_string(next->name);
-        pairs[2 * next->order + 1] =
+        tffi_value tensor =
             io_source_tensor(job, source, data_offset + next->begin, next->dtype, next->shape, 0);
+        pairs[2 * next->order + 1] = io_source_relocate(job, source, tensor, tffi_string("cpu"));
     }
     return tffi_span(TFFI_DICT, pairs, 2 * count);
 }

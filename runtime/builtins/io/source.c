@@ -7,47 +7,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* A checksum is taken a piece at a time, while the piece is still in the processor's cache. */
 enum { PIECE_SIZE = 256 << 10 };
-
-/* A private mapping of a whole file. The source and each tensor on it hold a reference. */
-typedef struct io_mapping {
-    atomic_long references;
-    uint8_t *address;
-    size_t size;
-} io_mapping;
-
-static void release_mapping(void *data) {
-    io_mapping *mapping = data;
-    if (mapping && atomic_fetch_sub(&mapping->references, 1) == 1) {
-        munmap(mapping->address, mapping->size);
-        free(mapping);
-    }
-}
-
-static void map_file(tffi_job *job, io_source *source) {
-    size_t size = (size_t)source->size;
-    io_mapping *mapping = malloc(sizeof *mapping);
-    if (!mapping) {
-        TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
-        return;
-    }
-    int flags = MAP_PRIVATE | MAP_NORESERVE;
-    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, source->descriptor, 0);
-    if (address == MAP_FAILED) {
-        TFFI_FAIL(job, TFFI_ERROR_FILE, "can't map the file: %s", strerror(errno));
-        free(mapping);
-        return;
-    }
-    *mapping = (io_mapping){1, address, size};
-    source->mapping = mapping;
-}
 
 static void open_file(tffi_job *job, io_source *source) {
     struct stat status;
@@ -58,7 +22,7 @@ static void open_file(tffi_job *job, io_source *source) {
     else if (!S_ISREG(status.st_mode))
         TFFI_FAIL(job, TFFI_ERROR_FILE, "this is not a regular file");
     else if ((source->size = status.st_size) > 0 && source->loading.map)
-        map_file(job, source);
+        source->mapping = io_mapping_open(job, source->path, source->descriptor, source->size);
 }
 
 io_source io_memory_source(const void *bytes, int64_t size) {
@@ -93,7 +57,7 @@ tffi_value io_read_source(tffi_job *job, tffi_value origin, io_loading loading, 
     if (source.path)
         open_file(job, &source);
     tffi_value result = job->status ? tffi_none() : read(job, &source, data);
-    release_mapping(source.mapping);
+    io_mapping_release(source.mapping);
     if (source.descriptor >= 0)
         close(source.descriptor);
     blame_content(job);
@@ -171,22 +135,6 @@ int64_t io_byte_count(int32_t dtype, tffi_value shape) {
     return size;
 }
 
-static tffi_value map_tensor(tffi_job *job, io_mapping *mapping, int64_t offset, int32_t dtype,
-                             tffi_value shape) {
-    int64_t *sizes = job->api->allocate(job, shape.count + 1, sizeof *sizes);
-    for (int64_t i = 0; sizes && i < shape.count; i++)
-        sizes[i] = shape.items[i].integer;
-    tffi_array array = {.size = sizeof array,
-                        .data = mapping->address + offset,
-                        .shape = sizes,
-                        .rank = (int32_t)shape.count,
-                        .dtype = dtype};
-    tffi_value tensor = job->api->wrap(job, &array, release_mapping, mapping);
-    if (!job->status)
-        atomic_fetch_add(&mapping->references, 1);
-    return tensor;
-}
-
 static void read_verified(tffi_job *job, const io_source *source, int64_t offset, int64_t size,
                           uint8_t *into, uint32_t recorded) {
     uint32_t crc = 0;
@@ -204,6 +152,22 @@ tffi_value io_source_place(tffi_job *job, const io_source *source, tffi_value te
     return device.integer ? TFFI_CALL(job, "to", tensor, tffi_named("device", device)) : tensor;
 }
 
+tffi_value io_source_relocate(tffi_job *job, const io_source *source, tffi_value storage,
+                              tffi_value device) {
+    if (source->loading.map_location.kind == TFFI_NONE)
+        return storage;
+    tffi_value moved =
+        job->api->invoke(job, source->loading.map_location, TFFI_ITEMS(storage, device));
+    if (moved.kind == TFFI_NONE)
+        return storage;
+    tffi_array before = job->api->describe(job, storage);
+    tffi_array after = moved.kind == TFFI_TENSOR ? job->api->describe(job, moved) : (tffi_array){0};
+    if (!after.contiguous || after.dtype != before.dtype || !inspect_same_shape(&before, &after))
+        TFFI_FAIL(job, TFFI_ERROR_CALLBACK,
+                  "map_location must return None, or its tensor on some device");
+    return moved;
+}
+
 tffi_value io_source_tensor(tffi_job *job, const io_source *source, int64_t offset, int32_t dtype,
                             tffi_value shape, uint32_t crc) {
     int64_t size = io_byte_count(dtype, shape);
@@ -211,7 +175,8 @@ tffi_value io_source_tensor(tffi_job *job, const io_source *source, int64_t offs
         return tffi_none();
     /* Kernels need aligned elements, and libtorch can't wrap quantized ones. */
     if (source->mapping && size && offset % dtypes_get(dtype)->size == 0 && !io_is_quantized(dtype))
-        return io_source_place(job, source, map_tensor(job, source->mapping, offset, dtype, shape));
+        return io_source_place(job, source,
+                               io_mapping_tensor(job, source->mapping, offset, dtype, shape));
 
     tffi_value tensor = TFFI_CALL(job, "empty", shape, tffi_named("dtype", tffi_dtype(dtype)));
     uint8_t *elements = job->api->describe(job, tensor).data;

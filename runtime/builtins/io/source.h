@@ -2,11 +2,11 @@
 #ifndef IO_SOURCE_H
 #define IO_SOURCE_H
 
-#include "support.h"
+#include "mappings.h"
 
 /* How a source makes its tensors. All zero reads them into the CPU's memory, unverified. */
 typedef struct io_loading {
-    tffi_value device;
+    tffi_value device, map_location;
     bool map, verify;
 } io_loading;
 
@@ -15,7 +15,7 @@ typedef struct io_source {
     const uint8_t *bytes; /* null for a file */
     int64_t size;
     int descriptor;
-    struct io_mapping *mapping;
+    io_mapping *mapping;
     io_loading loading;
 } io_source;
 
@@ -49,6 +49,10 @@ tffi_value io_source_tensor(tffi_job *job, const io_source *source, int64_t offs
 
 /* A CPU tensor on the device that the source loads to. */
 tffi_value io_source_place(tffi_job *job, const io_source *source, tffi_value tensor);
+
+/* What the caller's `map_location` makes of a storage that was saved from `device`, a string. */
+tffi_value io_source_relocate(tffi_job *job, const io_source *source, tffi_value storage,
+                              tffi_value device);
 
 /* The bytes that a tensor of this shape takes. -1 unless the shape holds only sizes, and the
  * answer fits an int64_t. */

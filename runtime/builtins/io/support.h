@@ -74,7 +74,7 @@ static inline bool io_is_quantized(int64_t code) {
 }
 
 /* The formats' own names for dtypes. */
-typedef enum io_spelling { IO_SAFETENSORS_NAME, IO_STORAGE_CLASS } io_spelling;
+typedef enum io_spelling { IO_SAFETENSORS_NAME, IO_STORAGE_CLASS, IO_NUMPY_CODE } io_spelling;
 
 /* Null if the format has no name for the dtype, and -1 if it has no such name. */
 const char *io_spell_dtype(io_spelling spelling, int32_t dtype);

@@ -135,6 +135,10 @@ static void widen(tffi_job *job, io_source extras, int64_t fields[FIELD_COUNT]) 
     }
 }
 
+bool zip_has_part(const zip_archive *archive, const char *text) {
+    return memmem(archive->directory.bytes, (size_t)archive->directory.size, text, strlen(text));
+}
+
 zip_record zip_find(tffi_job *job, zip_archive *archive, tffi_value name) {
     const zip_record absent = {.size = -1};
     entry found = {0};

@@ -22,6 +22,9 @@ typedef struct zip_record {
 /* Reads the directory into the job's memory. */
 zip_archive zip_open(tffi_job *job, const io_source *source);
 
+/* Whether the name of some record has this text in it. */
+bool zip_has_part(const zip_archive *archive, const char *text);
+
 /* Looks a record up, and takes its size from the allowance. */
 zip_record zip_find(tffi_job *job, zip_archive *archive, tffi_value name);
 

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "builtins/io/records.h"
 #include "params.h"
 
 /* A caller may have a rule for every key, so rules without wildcards are looked up. */
@@ -102,17 +103,19 @@ static void gather_tensor(tffi_job *job, gathering *all, tffi_value key, tffi_va
 
 /* Nested dicts give dotted keys, as a training checkpoint's {"model": {"weight": ...}} does. */
 static void gather(tffi_job *job, gathering *all, tffi_value key, tffi_value value) {
+    value = records_contents(job, value);
     if (value.kind == TFFI_TENSOR)
         gather_tensor(job, all, key, value);
     bool has_keys = inspect_is_mapping(value);
     for (int64_t i = 0; is_container(value) && i < inspect_count(value) && !job->status; i++) {
-        if (count_tensors(inspect_item(value, i)) == 0)
+        tffi_value item = inspect_item(value, i);
+        if (count_tensors(item) == 0 && !records_is_record(item)) /* a module may report a loss */
             continue;
         tffi_value part = has_keys ? inspect_key(value, i) : tffi_int(i);
         if (part.kind == TFFI_INT)
             part = job->api->format(job, "%" PRId64, part.integer);
         if (part.kind == TFFI_STRING)
-            gather(job, all, params_join(job, key, part), inspect_item(value, i));
+            gather(job, all, params_join(job, key, part), item);
     }
 }
 
@@ -124,9 +127,10 @@ void params_gather(tffi_job *job, params_loader *loader, tffi_value source, tffi
     if (source.kind == TFFI_STRING || source.kind == TFFI_BYTES)
         source = TFFI_CALL(job, "io::load", source);
     if (!inspect_is_mapping(source))
-        TFFI_FAIL(job, TFFI_ERROR_TYPE,
-                  "a loader's source must be a dict of tensors, a file that holds one, or a "
-                  "Function");
+        TFFI_FAIL(
+            job, TFFI_ERROR_TYPE,
+            "a loader's source must be a dict of tensors, a file that holds one or a module, or a "
+            "Function");
     all.tensors = inspect_new_dict(job, count_tensors(source));
     gather(job, &all, tffi_string(""), source);
     loader->tensors = job->api->hold(job, all.tensors);

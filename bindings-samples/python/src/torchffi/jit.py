@@ -3,7 +3,7 @@
 from . import _types
 from ._C import Object, Tensor, call_op
 from ._errors import Error
-from ._files import Path, Source, read
+from ._files import Path, Source, one_device, read, write
 from ._hints import Any, BinaryIO, Self
 
 
@@ -58,13 +58,17 @@ class ScriptModule(Object):
         save(self, destination)
 
 
-def load(source: Source, map_location: str | None = None) -> ScriptModule:
-    module: ScriptModule = call_op("jit::load", read(source), device=map_location)
+def load(
+    source: Source, map_location: str | None = None, *, device: str | None = None
+) -> ScriptModule:
+    """Loads onto a device, by default those that the module was saved from."""
+    device = one_device(map_location, device)
+    module: ScriptModule = call_op("jit::load", read(source), device=device)
     return module
 
 
 def save(module: ScriptModule, destination: Path | BinaryIO) -> None:
     if hasattr(destination, "write"):
-        destination.write(call_op("jit::save_bytes", module))
+        write(destination, lambda: call_op("jit::save_bytes", module))
     else:
         call_op("jit::save", module, destination)
