@@ -129,20 +129,23 @@ static tffi_value lu(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value unravel_index(tffi_job *job, const tffi_value *args) {
-    const dtype *type = dtypes_get(job->api->describe(job, args[0]).dtype);
+    const tffi_array indices = job->api->describe(job, args[0]);
+    const dtype *type = dtypes_get(indices.dtype);
     if (!type || (type->family != DTYPE_SIGNED && type->family != DTYPE_UNSIGNED))
         return TFFI_FAIL(job, TFFI_ERROR_TYPE, "unravel_index: indices must be integers");
-    tffi_value rest = args[0], coordinates = inspect_new_list(job, args[1].count);
-    if (job->api->describe(job, rest).dtype != TFFI_INT64)
-        rest = TFFI_CALL(job, "long", rest);
-    for (int64_t dim = coordinates.count - 1; dim >= 0; dim--) {
-        const tffi_value size = inspect_item(args[1], dim);
-        if (size.integer < 0)
-            return REFUSE(job, "unravel_index: shape must not have a negative size");
-        coordinates.items[dim] = TFFI_CALL(job, "remainder", rest, size);
-        rest = dim > 0 ? TFFI_CALL(job, "floor_divide", rest, size) : rest;
+    tffi_value steps = inspect_new_list(job, args[1].count);
+    for (int64_t dim = steps.count - 1, step = 1; dim >= 0; dim--) {
+        const int64_t size = args[1].items[dim].integer;
+        steps.items[dim] = tffi_int(step);
+        if (size < 0 || (dim > 0 && __builtin_mul_overflow(step, size, &step)))
+            return REFUSE(job, "unravel_index: shape has a negative size, or too many elements");
     }
-    return tffi_tuple(coordinates.items, coordinates.count);
+    const tffi_value device = tffi_named("device", tffi_tagged(TFFI_DEVICE, indices.device));
+    tffi_value found = TFFI_CALL(job, "unsqueeze", args[0], tffi_int(-1));
+    found =
+        TFFI_CALL(job, "floor_divide", found, TFFI_CALL(job, "torchffi::tensor", steps, device));
+    found = TFFI_CALL(job, "remainder", found, TFFI_CALL(job, "torchffi::tensor", args[1], device));
+    return TFFI_CALL(job, "unbind", found, tffi_int(-1));
 }
 
 #define FUNCTION(signature, ...) ROW_FIELDS("torch::" signature, 0, __VA_ARGS__)
@@ -165,6 +168,12 @@ static tffi_value unravel_index(tffi_job *job, const tffi_value *args) {
                        "`counts` or both.",                                                        \
                   function),                                                                       \
         .roles = "dim=dim -> inverse_indices=index"
+/* To the op, a dtype of None is float32, and only one that is left out is int64. */
+#define RANDINT(bounds)                                                                            \
+    FUNCTION("randint" bounds ", int[] size, *, Generator? generator=None, Tensor(a!)? out=None, " \
+             "ScalarType? dtype=None, Layout? layout=None, Device? device=None, "                  \
+             "bool? pin_memory=None, bool requires_grad=False) -> Tensor",                         \
+             "Random integers from `low`, or 0, to `high` less 1.", "randint")
 #define DISTINCT "The distinct elements, or slices along `dim`."
 
 static const tffi_op_def torch_ops[] = {
@@ -181,6 +190,10 @@ static const tffi_op_def torch_ops[] = {
               "The distance between each row of `x1` and each of `x2`.", "cdist",
               code_compute_mode)},
     {FUNCTION("numel(Tensor self) -> int", "The count of elements.", "numel")},
+    {FUNCTION("get_device(Tensor self) -> int", "The number of the tensor's GPU, or -1.",
+              "get_device")},
+    {RANDINT("(int high")},
+    {RANDINT(".low(int low, int high")},
     {METHOD("type(Tensor(a) self, ScalarType dtype, bool non_blocking=False) -> Tensor(a)",
             "The tensor as this dtype.", "to.dtype")},
     {METHOD("to_sparse_coo(Tensor self) -> Tensor", "The tensor in the layout sparse_coo.",
@@ -250,6 +263,8 @@ static const tffi_op_def overload_ops[] = {
                    "dimension.",
                    nonzero),
      .roles = "-> index"},
+    {ROW_FIELDS("aten::copy_.number(Tensor(a!) self, Scalar src) -> Tensor(a!)", TFFI_OP_METHOD,
+                "Sets every element to a number.", "fill_")},
     {TENSORDOT("aten::tensordot.count", "int dims=2) -> Tensor", BY_COUNT)},
     {UNIQUE("aten::unique", "bool sorted=True, ", unique, DISTINCT)},
     {0},

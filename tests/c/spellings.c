@@ -47,3 +47,25 @@ Test(spellings, dropout_trains_by_default_and_works_in_place_when_asked) {
     CALL("dropout", ones, tffi_float(0.75), tffi_named("inplace", tffi_bool(1)));
     ASSERT_ELEMENTS(CALL("unique", ones), 0, 4);
 }
+
+Test(spellings, a_row_reorders_arguments_and_fills_in_defaults) {
+    tffi_value table = CALL("eye", tffi_int(2)), id = CALL("long", FLOATS(1));
+    ASSERT_ELEMENTS(CALL("functional::embedding", id, table), 0, 1);
+    tffi_value image = CALL("view", FLOATS(1, 4, 3, 2), tffi_int(1), tffi_int(4));
+    ASSERT_ELEMENTS(CALL("functional::max_pool1d", image, tffi_int(2)), 4, 3);
+    tffi_value both = CALL("functional::max_pool1d", image, tffi_int(2),
+                           tffi_named("return_indices", tffi_bool(1)));
+    cr_assert_str_eq(both.items[1].name, "indices");
+    ASSERT_ELEMENTS(tffi_named(NULL, both.items[1]), 1, 2);
+}
+
+Test(spellings, a_row_works_in_place_and_reduces_as_asked) {
+    tffi_value a = FLOATS(-1, 2);
+    CALL("functional::relu", a, tffi_bool(1));
+    ASSERT_ELEMENTS(a, 0, 2);
+    tffi_value signs = FLOATS(1, 1), sum = tffi_named("reduction", tffi_string("sum"));
+    ASSERT_ELEMENTS(CALL("functional::hinge_embedding_loss", a, signs), 1);
+    ASSERT_ELEMENTS(CALL("functional::hinge_embedding_loss", a, signs, sum), 2);
+    FAILS(TFFI_ERROR_VALUE, "\"sum\"", "functional::hinge_embedding_loss", a, signs,
+          tffi_named("reduction", tffi_string("total")));
+}

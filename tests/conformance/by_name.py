@@ -1,55 +1,83 @@
-"""Calls an OpInfo sample by its bare name, so that torchffi has to choose the overload."""
+"""Makes an OpInfo sample's calls as a user would: `torch.NAME` becomes `torchffi.NAME`."""
+
+import functools
+import operator
+import re
 
 import torch
 import torchffi
-from twins import difference, outcome
+from torch.overrides import TorchFunctionMode, resolve_name
+from twins import Copier, difference, outcome
 
-# These OpInfo entries call a Python function that means something else than the op of that name.
-OTHER_MEANING = {
-    "linalg.lstsq.grad_oriented": "keeps two of the results",
-    "linalg.pinv.singular": "multiplies its two arguments first",
-    "nn.functional.embedding_bag": "keeps one of the results",
-    "nn.functional.nll_loss": "is nll_loss_nd",
-    "normal.in_place": "is normal_",
-    "normal.number_mean": "passes the deviation as the mean",
-    "rand_like": "calls randn_like",
-    "stft": "is stft.center",
-    "unique_consecutive": "drops the results that weren't asked for",
-}
-
-# These entries put the receiver first, as a method does.
-METHODS = {"where"}
+MISSING = "by name: torchffi has no such function"
+CHUNKED = "by name: PyTorch adds in chunks, which rounds differently"
 
 
-def op_name(info):
-    return info.name.removeprefix("nn.functional.").replace(".", "_")
+def find(library, name):
+    """A function, method or property's getter, by a name such as "Tensor.add"."""
+    name = re.sub(r"^(torch\.ops\.)?aten\.", "ops.aten.", name.removeprefix("functional."))
+    name = name.replace("__rdiv__", "__rtruediv__")
+    if reflected := re.fullmatch(
+        r"Tensor.__r(add|sub|mul|truediv|mod|pow|matmul|and|or|xor)__", name
+    ):
+        forward = getattr(operator, f"__{reflected[1]}__")
+        return lambda self, other: forward(other, self)
+    if name.endswith(".__get__"):
+        getattr(library.Tensor, name.split(".")[1])
+        return operator.attrgetter(name.split(".")[1])
+    return functools.reduce(getattr, name.split("."), library)
 
 
-def schema_expresses(name, args, kwargs, expected):
-    """Whether PyTorch's own matching of schemas, in torch.ops, gives the sample's answer."""
+class Recorder(TorchFunctionMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name, copy = resolve_name(function), Copier(torch, tracks=True)
+        if name:
+            self.calls.append((name.removeprefix("torch."), copy(args), copy(kwargs or {})))
+        return function(*args, **(kwargs or {}))
+
+
+def calls_of(info, sample):
+    """An entry is one of PyTorch's functions, or else a wrapper, whose calls are recorded."""
+    args = [sample.input, *sample.args]
+    for name in (info.name, f"Tensor.{info.name}"):
+        try:
+            if find(torch, name) is info.op:
+                return [(name, args, sample.kwargs)]
+        except AttributeError:
+            pass
+    copy = Copier(torch, tracks=True)
+    args, kwargs = copy(args), copy(sample.kwargs)
+    with Recorder() as recorder:
+        info.op(*args, **kwargs)
+    return recorder.calls
+
+
+def aliasing(result, arguments):
+    """Whether the result is the very object that was given first, as from `x.float()`."""
+    return any(result is first for first in arguments[0][:1] if hasattr(first, "is_leaf"))
+
+
+def check_call(name, args, kwargs, report):
+    if kwargs.get("options"):
+        return report.skip(CHUNKED, name)
+    is_functional = name.startswith("nn.functional.")
     try:
-        answer, _ = outcome(getattr(torch.ops.aten, name), torch, args, kwargs)
-        torch.testing.assert_close(answer, expected, rtol=0, atol=0, equal_nan=True)
-    except (AttributeError, RuntimeError, AssertionError, TypeError, ValueError, IndexError):
-        return False
-    return True
+        function = find(torchffi, name)
+    except AttributeError:
+        return report.fail(name, "is missing") if is_functional else report.skip(MISSING, name)
+    expected = outcome(find(torch, name), torch, args, kwargs)
+    try:
+        actual = outcome(function, torchffi, args, kwargs)
+    except (torchffi.Error, TypeError) as error:
+        return report.fail(f"{name} by name", f"raised: {error}")
+    apart = aliasing(*actual) != aliasing(*expected) and "only one gives back its argument"
+    report.compare("by name", name, apart or difference(actual[0], expected[0]))
 
 
 def check(info, sample, report):
-    name, args, kwargs = op_name(info), [sample.input, *sample.args], sample.kwargs
-    if info.full_name in OTHER_MEANING:
-        return report.skip("by name: the Python function has another meaning")
-    expected, _ = outcome(info.op, torch, args, kwargs)
-    try:
-        function = getattr(torchffi.Tensor, name) if name in METHODS else torchffi.op(name)
-    except AttributeError:
-        return report.skip("by name: no op has the name")
-    try:
-        actual, _ = outcome(function, torchffi, args, kwargs)
-    except (TypeError, ValueError) as refusal:
-        if schema_expresses(name, args, kwargs, expected):
-            return report.fail(f"{name} by name", f"refused: {refusal}")
-        return report.skip("by name: no schema expresses the sample")
-    except torchffi.Error as error:
-        return report.fail(f"{name} by name", f"raised: {error}")
-    report.compare("by name", name, difference(actual, expected))
+    for call in calls_of(info, sample):
+        check_call(*call, report)

@@ -18,6 +18,13 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
 DTYPES = (torch.float32, torch.int64, torch.bool, torch.complex64)
+CHECKS = {"by_name": by_name.check, "replay": replay.check}
+
+# The calls that may be skipped for each reason: in the whole run, and with --share 3.
+MOST_SKIPPED = {
+    None: {by_name.MISSING: 2842, by_name.CHUNKED: 210},
+    3: {by_name.MISSING: 102, by_name.CHUNKED: 6},
+}
 
 
 class Report:
@@ -25,11 +32,17 @@ class Report:
         self.sample = None
         self.sample_count = 0
         self.agreed = collections.defaultdict(collections.Counter)
-        self.skipped = collections.Counter()
+        self.skipped = collections.defaultdict(collections.Counter)
         self.failed = collections.Counter()
 
-    def skip(self, reason):
-        self.skipped[reason] += 1
+    def skip(self, reason, name):
+        self.skipped[reason][name] += 1
+
+    def limit_skips(self, limits):
+        for reason, names in self.skipped.items():
+            if (excess := names.total() - limits.get(reason, 0)) > 0:
+                print(f"FAILED: {excess} more calls than allowed were skipped, {reason}")
+                self.failed[reason] += excess
 
     def fail(self, call, reason):
         if not self.failed[call]:
@@ -47,8 +60,8 @@ class Report:
         for check, names in self.agreed.items():
             unit = "names" if check == "by name" else "overloads"
             print(f"{check}: {names.total()} calls of {len(names)} {unit} agree")
-        for reason, count in sorted(self.skipped.items()):
-            print(f"skipped {count}, {reason}")
+        for reason, names in sorted(self.skipped.items()):
+            print(f"skipped {names.total()}, {reason}:", *sorted(names))
         print(f"{self.failed.total()} calls failed")
 
 
@@ -68,6 +81,7 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help="globs of entries' names")
     parser.add_argument("--share", type=int, help="take this many samples of each entry")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS)
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
@@ -83,11 +97,13 @@ def main():
             for sample in samples(info, options.share, options.seed):
                 report.sample = lambda i=info, s=sample: f"{i.full_name} {s.summary():.400}"
                 report.sample_count += 1
-                for check in (by_name.check, replay.check):
+                for check in options.checks:
                     try:
-                        check(info, sample, report)
+                        CHECKS[check](info, sample, report)
                     except Exception:
-                        report.fail(f"{info.name} {check.__module__}", traceback.format_exc(-2))
+                        report.fail(f"{info.name} {check}", traceback.format_exc(-2))
+    if options.seed == 0 and options.share in MOST_SKIPPED:
+        report.limit_skips(MOST_SKIPPED[options.share])
     report.show()
     gc.collect()
     leaked = torchffi.call_op("torchffi::live_handles")

@@ -9,6 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 from twins import Copier, difference, outcome, versions
 
+REFUSED = "replayed: torch.ops refuses its own recorded call"
+
 
 class Recorder(TorchDispatchMode):
     def __init__(self):
@@ -62,7 +64,7 @@ def check(info, sample, report):
         try:
             expected = outcome(overload, torch, args, kwargs)
         except (RuntimeError, TypeError):
-            report.skip("replayed: torch.ops refuses its own recorded call")
+            report.skip(REFUSED, name)
             continue
         expected_versions = versions(torch, *expected)
         for path, boxed in (("libffi", False), ("boxed", True)):

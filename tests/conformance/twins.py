@@ -1,5 +1,7 @@
 """Copies arguments for PyTorch or for torchffi, and compares what the two give back."""
 
+import dataclasses
+
 import torch
 import torchffi
 
@@ -23,14 +25,22 @@ def sparse_parts(tensor):
 class Copier:
     """Copies PyTorch's values into one library, keeping strides, offsets, aliases and lazy bits."""
 
-    def __init__(self, library):
-        self.library = library
-        self.storages = {}
+    def __init__(self, library, tracks=False):
+        self.library, self.tracks = library, tracks
+        self.storages, self.tensors = {}, {}
 
     def __call__(self, value):
         if isinstance(value, torch.Tensor):
-            copy = self.dense if value.layout == torch.strided else self.sparse
-            return copy(value.detach())
+            return self.tensor(value)
+        if isinstance(value, slice):
+            return slice(*self([value.start, value.stop, value.step]))
+        if isinstance(value, torch.nn.PairwiseDistance):
+            function = self.library.nn.functional.pairwise_distance
+            return lambda a, b: function(a, b, value.norm, value.eps, value.keepdim)
+        if isinstance(value, torch.nn.functional.ScalingType):
+            return getattr(self.library.nn.functional.ScalingType, value.name)
+        if dataclasses.is_dataclass(value) and self.library is torchffi:
+            return self(dataclasses.asdict(value))
         if isinstance(value, list | tuple):
             return (list if isinstance(value, list) else tuple)(map(self, value))
         if isinstance(value, dict):
@@ -38,6 +48,14 @@ class Copier:
         if isinstance(value, SYMBOLS) and self.library is torchffi:
             return name_of(value)
         return value
+
+    def tensor(self, tensor):
+        if id(tensor) not in self.tensors:
+            copy = (self.dense if tensor.layout == torch.strided else self.sparse)(tensor.detach())
+            if self.tracks and tensor.requires_grad:
+                copy.requires_grad_()
+            self.tensors[id(tensor)] = tensor, copy
+        return self.tensors[id(tensor)][1]
 
     def dense(self, tensor):
         if tensor._is_zerotensor():
@@ -64,9 +82,9 @@ class Copier:
         )
 
 
-def outcome(function, library, args, kwargs):
+def outcome(function, library, args, kwargs, tracks=False):
     """What a function gives on a fresh copy of the arguments, and those arguments afterwards."""
-    copy = Copier(library)
+    copy = Copier(library, tracks)
     args, kwargs = copy(args), copy(kwargs)
     torch.default_generator.manual_seed(SEED)  # the libraries share one libtorch, and so this too
     return function(*args, **kwargs), [args, list(kwargs.values())]

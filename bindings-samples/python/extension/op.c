@@ -7,6 +7,7 @@ typedef struct op_object {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     call_site site;
+    call_site bare; /* for a function of nn.functional, the op of the same name */
     tensor_reader read;
     vectorcallfunc call; /* for what `read` can't answer */
     PyObject *name;      /* owns the site's name */
@@ -86,6 +87,10 @@ static PyObject *read_or_call(PyObject *self, PyObject *const *objects, size_t c
     return ((op_object *)self)->call(self, objects, count, keywords);
 }
 
+static Py_ssize_t count_all(size_t count, PyObject *keywords) {
+    return PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+}
+
 /* Two handles to one tensor describe it by the same sizes, at the same address. Null for what isn't
  * a tensor, or has no description. */
 static const void *tensor_identity(PyObject *object) {
@@ -99,36 +104,75 @@ static const void *tensor_identity(PyObject *object) {
     return NULL;
 }
 
-/* Whether an op can give back the very tensor that it was given, though its schema doesn't say so.
- */
-static bool may_return_argument(const char *name) {
-    static const char names[] =
-        " alpha_dropout atleast_1d atleast_2d atleast_3d bfloat16 bool byte cartesian_prod cdouble "
-        "cfloat char coalesce conj conj_physical contiguous cpu cuda double dropout "
-        "feature_alpha_dropout feature_dropout flatten float half int long pin_memory positive "
-        "real resolve_conj resolve_neg short sum_to_size to to_dense to_sparse to_sparse_bsc "
-        "to_sparse_bsr to_sparse_csc to_sparse_csr type_as ";
-    const size_t length = strlen(name);
-    for (const char *at = names; length > 0 && (at = strstr(at + 1, name));)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return strncmp(name, "functional::", 12) == 0 || strncmp(name, "torch::", 7) == 0;
-}
-
-/* As in PyTorch, `x.float() is x` for a float tensor. The candidates are the first argument and the
- * keywords, among which is any `out`. */
+/* As in PyTorch, `x.float() is x` for a float tensor. */
 static PyObject *call_keeping_identity(PyObject *self, PyObject *const *objects, size_t count,
                                        PyObject *keywords) {
     PyObject *result = op_vectorcall(self, objects, count, keywords);
     const void *identity = result ? tensor_identity(result) : NULL;
-    const Py_ssize_t positional = PyVectorcall_NARGS(count);
-    const Py_ssize_t total = positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-    for (Py_ssize_t i = 0; identity && i < total; i = i < positional ? positional : i + 1)
+    for (Py_ssize_t i = 0; identity && i < count_all(count, keywords); i++)
         if (tensor_identity(objects[i]) == identity) {
             Py_DECREF(result);
             return Py_NewRef(objects[i]);
         }
     return result;
+}
+
+/* Only `inplace=True` or `out=` can make this op give back its argument. */
+static PyObject *call_functional(PyObject *self, PyObject *const *objects, size_t count,
+                                 PyObject *keywords) {
+    const Py_ssize_t positional = PyVectorcall_NARGS(count);
+    bool may_write = false;
+    for (Py_ssize_t i = 1; i < count_all(count, keywords); i++)
+        may_write |= objects[i] == Py_True || (i >= positional && tensor_check(objects[i]));
+    return (may_write ? call_keeping_identity : op_vectorcall)(self, objects, count, keywords);
+}
+
+static PyObject *call_bare(PyObject *self, PyObject *const *objects, size_t count,
+                           PyObject *keywords) {
+    return op_call(&((op_object *)self)->bare, objects, PyVectorcall_NARGS(count), keywords);
+}
+
+static PyObject *call_bare_if_unary(PyObject *self, PyObject *const *objects, size_t count,
+                                    PyObject *keywords) {
+    const bool is_unary = PyVectorcall_NARGS(count) == 1 && !keywords;
+    return (is_unary ? call_bare : call_functional)(self, objects, count, keywords);
+}
+
+static bool is_listed(const char *name, const char *names) {
+    const size_t length = strlen(name);
+    for (const char *at = names; length > 0 && (at = strstr(at + 1, name));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
+/* How to call an op that the package offers. Going straight to the bare op, where a function of
+ * nn.functional adds nothing to it, saves a tenth of a small call or more. */
+static vectorcallfunc choose_call(op_object *self) {
+    static const char prefix[] = "functional::";
+    static const char same_as_bare[] =
+        " bilinear channel_shuffle conv1d conv2d conv3d conv_transpose1d conv_transpose2d "
+        "conv_transpose3d cosine_similarity gelu hardshrink linear one_hot pad pairwise_distance "
+        "pdist pixel_shuffle pixel_unshuffle prelu rms_norm scaled_dot_product_attention softplus "
+        "softshrink ";
+    static const char same_if_unary[] = " celu elu glu hardsigmoid hardswish hardtanh leaky_relu "
+                                        "mish relu relu6 selu sigmoid silu tanh ";
+    static const char may_return_argument[] =
+        " alpha_dropout atleast_1d atleast_2d atleast_3d bfloat16 bool byte cartesian_prod cdouble "
+        "cfloat char coalesce conj conj_physical contiguous cpu cuda double dropout dropout1d "
+        "dropout2d dropout3d feature_alpha_dropout feature_dropout flatten float half int "
+        "local_response_norm long normalize pin_memory positive real resolve_conj resolve_neg "
+        "short "
+        "sum_to_size to to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_csc to_sparse_csr "
+        "torch::norm torch::randint torch::tensordot torch::to_sparse_coo torch::type type_as ";
+    const bool is_functional = strncmp(self->site.name, prefix, strlen(prefix)) == 0;
+    const char *name = self->site.name + (is_functional ? strlen(prefix) : 0);
+    self->bare = (call_site){.name = name};
+    return is_listed(name, may_return_argument) ? call_keeping_identity
+           : !is_functional                     ? op_vectorcall
+           : is_listed(name, same_as_bare)      ? call_bare
+           : is_listed(name, same_if_unary)     ? call_bare_if_unary
+                                                : call_functional;
 }
 
 /* Op(name, offered=False). An op that the package offers under PyTorch's spelling is known to
@@ -146,11 +190,8 @@ static PyObject *op_new(PyTypeObject *type, PyObject *args, PyObject *keywords) 
     self->site = (call_site){.name = arguments_name(name),
                              .first_flags = type == &method_type ? TFFI_RECEIVER : 0,
                              .list_flags = offered ? TFFI_TUPLE : 0};
-    self->read =
-        self->site.name && type == &method_type ? tensor_reader_for(self->site.name) : NULL;
-    self->call = offered && self->site.name && may_return_argument(self->site.name)
-                     ? call_keeping_identity
-                     : op_vectorcall;
+    self->read = offered && self->site.name ? tensor_reader_for(self->site.name) : NULL;
+    self->call = offered && self->site.name ? choose_call(self) : op_vectorcall;
     self->vectorcall = self->read ? read_or_call : self->call;
     if (!self->site.name || (!offered && find(&self->site) < 0))
         Py_CLEAR(self);

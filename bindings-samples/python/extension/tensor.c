@@ -85,6 +85,7 @@ tensor_reader tensor_reader_for(const char *method) {
                    {"stride", read_strides},
                    {"dim", read_rank},
                    {"numel", read_count},
+                   {"torch::numel", read_count},
                    {"is_contiguous", read_contiguity},
                    {"contiguous", read_contiguous},
                    {"element_size", read_element_size}};

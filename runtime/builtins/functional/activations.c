@@ -115,7 +115,7 @@ static const tffi_op_def activation_ops[] = {
     {ROW("log_softmax" SOFTMAX, "The logarithm of the softmax.", "log_softmax(input, dim, dtype)",
          guess_dim),
      .roles = "dim=dim"},
-    {KERNEL("gumbel_softmax(Tensor logits, Scalar tau=1, bool hard=False, float eps=1e-10, "
+    {KERNEL("gumbel_softmax(Tensor logits, Any tau=1, bool hard=False, float eps=1e-10, "
             "int dim=-1) -> Tensor",
             "A differentiable draw from the logits, which is one-hot if `hard`.", gumbel_softmax),
      .roles = "dim=dim"},

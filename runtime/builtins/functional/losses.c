@@ -196,8 +196,7 @@ static tffi_value logits_of(tffi_job *job, tffi_value input, tffi_value weight, 
 static void project(tffi_job *job, tffi_value *args) {
     enum { WEIGHT = 1, LABELS, BIAS, IGNORE_INDEX = 6, OPTIONS = 8 };
     if (is_given(args[OPTIONS]))
-        TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED,
-                  "options must be None: the logits are always made at once, not in chunks");
+        job->api->warn(job, "linear_cross_entropy ignores options: it makes all logits at once");
     args[INPUT] = logits_of(job, args[INPUT], args[WEIGHT], args[BIAS]);
     if (is_given(args[IGNORE_INDEX]) && !misfit(job, args[INPUT], args[LABELS], "target"))
         REFUSE(job, "ignore_index has no meaning for a target of probabilities");

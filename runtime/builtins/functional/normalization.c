@@ -48,7 +48,7 @@ static tffi_value local_response_norm(tffi_job *job, const tffi_value *args) {
     const int64_t size = args[SIZE].integer;
     if (input.rank < 3 || size < 1)
         return REFUSE(job,
-                      "local_response_norm needs at least 3 dimensions and a size of 1, not %d "
+                      "local_response_norm needs 3 dimensions or more and a positive size, not %d "
                       "and %" PRId64,
                       input.rank, size);
     if (input.element_count == 0)
