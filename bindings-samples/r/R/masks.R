@@ -23,10 +23,19 @@ find_masked(asNamespace("stats"))
 
 # R dispatches on the first argument alone, and else makes a list.
 c <- function(...) {
-  result <- masked$c(...)
+  result <- if (nargs() > 0L && is.object(..1) && !is_tensor(..1)) {
+    c_from(parent.frame())(...)
+  } else {
+    masked$c(...)
+  }
   if (!is.list(result)) return(result)
   items <- if (match("recursive", ...names(), 0L)) result else list(...)
   if (is_joinable(items)) c.tffi_tensor(...) else result
+}
+
+# A class's method may be one that only the caller sees.
+c_from <- function(caller) {
+  eval(call("function", formals(c), as.call(list(masked$c, quote(...)))), caller)
 }
 
 append <- function(x, values, after = length(x)) {
@@ -75,15 +84,22 @@ ifelse <- function(test, yes, no) {
 }
 
 outer <- function(X, Y, FUN = "*", ...) {
-  if (!identical(FUN, "*")) {
-    FUN <- match.fun(FUN)
-  } else if (is_tensor(X) || is_tensor(Y)) {
+  extents <- function(x) if (is.array(x)) dim(x) else length(x)
+  shaped <- function(x) reshaped(x, c(extents(X), extents(Y)))
+  if (identical(FUN, "*")) {
+    if (!is_tensor(X) && !is_tensor(Y)) return(masked$outer(X, Y, FUN, ...))
     refuse_arguments("outer", ...)
     both <- lapply(common_tensors(list(X, Y), "double"), flattened)
-    extents <- function(x) if (is.array(x)) dim(x) else length(x)
-    return(reshaped(call_op("outer", both[[1L]], both[[2L]]), c(extents(X), extents(Y))))
+    return(shaped(call_op("outer", both[[1L]], both[[2L]])))
   }
-  masked$outer(X, Y, FUN, ...)
+  FUN <- match.fun(FUN)
+  # A tensor leaves before R gives it the names of X and Y.
+  callCC(function(leave) {
+    masked$outer(X = X, Y = Y, ..., FUN = function(...) {
+      values <- FUN(...)
+      if (is_tensor(values)) leave(shaped(values)) else values
+    })
+  })
 }
 
 `%o%` <- function(X, Y) if (is_tensor(X) || is_tensor(Y)) outer(X, Y) else masked$`%o%`(X, Y)

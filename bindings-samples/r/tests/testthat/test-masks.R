@@ -21,7 +21,9 @@ test_that("without a tensor, a mask gives what R gives", {
     marginSums(m, 1), margin.table(m), pmax(m, 3), pmin(c(a = 1, b = NA), 0, na.rm = TRUE),
     replace(list(1, 2), 1, NULL), ave(1:4, c(1, 1, 2, 2)), ave(1:3, FUN = cumsum)
   )
-  plain <- list2env(list(m = m, twice = twice), parent = asNamespace("stats"))
+  assign("c.local", function(...) "local")
+  calls <- c(calls, quote(c(structure(1, class = "local"))))
+  plain <- list2env(mget(c("m", "twice", "c.local")), parent = asNamespace("stats"))
   for (call in calls) expect_identical(eval(call), eval(call, plain), info = deparse1(call))
 })
 
