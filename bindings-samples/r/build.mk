@@ -1,8 +1,9 @@
 # The R package: installed into build/r, checked by R CMD check, which runs its tests, and linted.
+# The newest R checks it too.
 BUILDS += r
-TESTS += test-r
+TESTS += test-r test-r-4.6
 LINTS += lint-r
-.PHONY: r test-r lint-r
+.PHONY: r test-r test-r-4.6 lint-r
 
 R_PACKAGE := bindings-samples/r
 R_ARCHIVE := build/r-package/torchffi.tar.gz
@@ -20,14 +21,24 @@ build/r/torchffi/DESCRIPTION: $(R_ARCHIVE) abi/torchffi.h | runtime
 	mkdir -p build/r
 	$(WITH_R) R CMD INSTALL --library=build/r $<
 
-# An empty list of repositories keeps the check off the network.
-test-r: r
+# Checks the archive with the R of .env/$(1). An empty list of repositories keeps that off the network.
+define R_CHECK
+	mkdir -p build/r-package/$(1)
 	echo 'options(repos = character())' > build/r-package/profile.R
-	$(WITH_R) export TORCHFFI_REPOSITORY="$$PWD" && cd build/r-package && \
-		R_PROFILE_USER="$$PWD/profile.R" _R_CHECK_TESTS_NLINES_=0 \
-		R CMD check --no-manual torchffi.tar.gz
-	grep '^\[ FAIL' build/r-package/torchffi.Rcheck/tests/testthat.Rout | tail -n 1
-	grep -x 'Status: OK' build/r-package/torchffi.Rcheck/00check.log
+	$(ACTIVATE) export PATH="$$PATH":'$(CURDIR)/.env/$(1)/bin' TORCHFFI_REPOSITORY="$$PWD" && \
+		cd build/r-package/$(1) && R_LIBS= R_PROFILE_USER="$$PWD/../profile.R" \
+		_R_CHECK_TESTS_NLINES_=0 $(2) '$(CURDIR)/.env/$(1)/bin/R' CMD check --no-manual ../torchffi.tar.gz
+	grep '^\[ FAIL' build/r-package/$(1)/torchffi.Rcheck/tests/testthat.Rout | tail -n 1
+	grep -x 'Status: OK' build/r-package/$(1)/torchffi.Rcheck/00check.log
+endef
+
+test-r: r
+	$(call R_CHECK,r)
+
+# conda-forge has no packages for this R, so the tests run on a stand-in for testthat.
+test-r-4.6: runtime $(R_ARCHIVE)
+	@scripts/environment r-4.6
+	$(call R_CHECK,r-4.6,_R_CHECK_FORCE_SUGGESTS_=false)
 
 lint-r: r
 	$(ACTIVATE) Rscript -e 'options(lintr.linter_file = normalizePath("$(R_PACKAGE)/.lintr"))' \

@@ -25,6 +25,11 @@ edge_result <- function(op, x, y = NULL) {
     part <- function(name) call_op(op, call_op(name, x), call_op(name, y))
     return(call_op("complex", part("real"), part("imag")))
   }
+  if (op == "floor_divide") {
+    quotient <- call_op("div", x, y)
+    floored <- call_op("div", x, y, rounding_mode = "floor")
+    return(call_op("where", call_op("isinf", quotient), call_op("detach", quotient), floored))
+  }
   result <- do.call(call_op, c(list(op), operands))
   if (dtype_of(result) == "bool") {
     if (holds("isnan")) {
@@ -37,9 +42,6 @@ edge_result <- function(op, x, y = NULL) {
     if (holds("isinf")) {
       fail("value", "R and libtorch differ on complex infinities: call torch$", op, "()")
     }
-  } else if (op == "floor_divide") {
-    quotient <- call_op("div", x, y)
-    result <- call_op("where", call_op("isinf", quotient), quotient, result)
   } else if (op == "pow") {
     is_fraction <- call_op("ne", y, call_op("floor", y))
     is_undefined <- call_op(

@@ -13,22 +13,27 @@ is_tensor(x)
 }
 \arguments{
   \item{x}{a numeric, logical, complex, raw or \code{integer64} vector or array, a data frame of
-    numeric columns, or a tensor. An integer or logical \code{NA} is an error.}
+    numeric columns, or a tensor. \code{NA} needs a floating dtype.}
   \item{dtype}{a name such as \code{"float32"}. By default, double is float64, integer is int64,
     logical is bool, complex is complex128 and raw is uint8.}
   \item{device}{a name such as \code{"cuda:0"}.}
   \item{requires_grad}{whether autograd is to find this tensor's gradient.}
 }
 \details{
-  Indexing, assignment, operators, and the Math and Summary functions give what they would for an
-  array, or an error. In particular, operators recycle vectors and never broadcast, and assignment
-  makes a new tensor.
+  Indexing, assignment and operators give what they would for an array, or an error. In particular,
+  operators recycle vectors and never broadcast, integers never wrap, and a comparison with
+  \code{NaN} is an error. \code{[} gives a copy, and assignment makes a new tensor. A leaf that
+  requires a gradient is instead written in place, which needs \code{\link{with_no_grad}}.
+
+  While autograd records a tensor, \code{as.array} and its kin refuse it, since the gradient would be
+  lost. \code{x$detach()}, \code{x$item()} and \code{x$tolist()} read its numbers.
 
   A tensor has the fields \code{shape}, \code{ndim}, \code{dtype}, \code{device}, \code{layout},
   \code{requires_grad}, \code{grad} and \code{grad_fn}.
 
   Integers come back as the first of integer, double and \code{integer64} that holds them all
-  exactly. A tensor does not survive \code{saveRDS}: use \code{torch$io$save}.
+  exactly. \code{saveRDS} and parallel workers keep a tensor's values, dtype, layout, device and
+  \code{requires_grad}, but not its gradient or its graph.
 }
 \value{A tensor, or for \code{is_tensor} a logical.}
 \examples{

@@ -28,7 +28,9 @@ load_plugin(name)
 }
 \details{
   \code{torch} holds ATen's ops and the runtime's own, and an environment for each other namespace,
-  such as \code{torch$optim}. Printing one of its functions shows that op's help.
+  such as \code{torch$optim} and \code{torch$nn$functional}. Printing one of its functions shows that
+  op's help. Where PyTorch's function differs from the op of its name, \code{torch} and methods give
+  the function, and \code{call_op} the op.
 
   An object, such as an optimizer, has as methods the ops that take it first.
 

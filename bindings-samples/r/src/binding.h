@@ -63,6 +63,10 @@ SEXP handle_wrap(tffi_value *value);
 /* The same into a wrapper that has no handle. */
 void handle_adopt(SEXP wrapper, tffi_value *value);
 
+/* Keeps `value` alive for as long as a wrapper is. handle_kept gives a pairlist of such values. */
+void handle_keep(SEXP wrapper, SEXP value);
+SEXP handle_kept(SEXP wrapper);
+
 /* The handle inside `x`, borrowed. None if `x` is neither a tensor nor an object. */
 tffi_value handle_peek(SEXP x);
 
@@ -170,6 +174,10 @@ SEXP function_call_named(SEXP arguments);
 
 void callbacks_start(void);
 SEXP callback_wrap(SEXP function);
+
+/* The function in such a wrapper lasts as long as the runtime holds it. After this, it lasts only
+ * as long as the wrapper `owner`. */
+void callback_give(SEXP wrapper, SEXP owner);
 
 /* The context's collector. */
 void callback_collect(int32_t full);

@@ -12,8 +12,8 @@ static SEXP jump;
 static bool jump_waits;
 
 /* The functions that the runtime holds are in a ring through this cell, since R_ReleaseObject
- * would search all of them for each one. A cell's CAR is the one before, and its TAG the function.
- */
+ * would search all of them for each one. A cell's CAR is the one before, and its TAG the function,
+ * or a weak reference to it if it has an owner. */
 static SEXP ring;
 
 void callbacks_start(void) {
@@ -34,7 +34,8 @@ typedef struct invocation {
 static SEXP invoke(void *data) {
     invocation *job = data;
     SEXP call = PROTECT(Rf_allocVector(LANGSXP, job->count + 1)), cell = call;
-    SETCAR(call, job->function);
+    bool is_owned = TYPEOF(job->function) == WEAKREFSXP;
+    SETCAR(call, is_owned ? R_WeakRefValue(job->function) : job->function);
     for (int64_t i = 0; i < job->count; i++) {
         cell = CDR(cell);
         SETCAR(cell, result_copy(job->args + i));
@@ -111,5 +112,13 @@ SEXP callback_wrap(SEXP function) {
     int32_t status = tffi_function_new(context, run, forget, cell, &result);
     if (status != TFFI_OK)
         forget(cell);
-    return call_finish(status, &result, R_NilValue);
+    SEXP wrapper = PROTECT(call_finish(status, &result, R_NilValue));
+    handle_keep(wrapper, cell);
+    UNPROTECT(1);
+    return wrapper;
+}
+
+void callback_give(SEXP wrapper, SEXP owner) {
+    SEXP cell = CAR(handle_kept(wrapper));
+    SET_TAG(cell, R_MakeWeakRef(owner, TAG(cell), R_NilValue, FALSE));
 }

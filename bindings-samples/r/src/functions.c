@@ -4,26 +4,51 @@
 /* What a few ops need from R besides the call. */
 typedef enum treatment {
     PLAIN,
-    SAVES, /* names are data to it, so no argument may lose them */
-    SEEDS, /* it starts the random numbers again, those of forked workers too */
-    RAISES /* a double as its base stays one: as an int, 2 to the power -1 would be 0 */
+    SAVES,  /* names are data to it, so no argument may lose them */
+    SEEDS,  /* it starts the random numbers again, those of forked workers too */
+    RAISES, /* a double as its base stays one: as an int, 2 to the power -1 would be 0 */
+    OWNS    /* only its result, an object, will call the functions that it is given */
 } treatment;
 
+/* A name without a namespace stands for that op in any. */
 static const struct {
     const char *name;
     treatment needs;
 } treatments[] = {
-    {"save", SAVES},          {"save_bytes", SAVES}, {"manual_seed", SEEDS},
-    {"set_rng_state", SEEDS}, {"pow", RAISES},
+    {"save", SAVES}, {"save_bytes", SAVES},   {"manual_seed", SEEDS},  {"set_rng_state", SEEDS},
+    {"pow", RAISES}, {"params::store", OWNS}, {"params::child", OWNS}, {"params::loader", OWNS},
 };
 
+/* Whether `given` is `name`, or one of its overloads. */
+static bool is_named(const char *given, const char *name) {
+    while (*name && *given == *name)
+        given++, name++;
+    return !*name && (!*given || *given == '.');
+}
+
 static treatment treatment_of(const char *op) {
-    const char *colon = strrchr(op, ':'), *name = colon ? colon + 1 : op;
-    size_t length = strcspn(name, ".");
+    const char *colon = strrchr(op, ':'), *bare = colon ? colon + 1 : op;
     for (size_t i = 0; i < sizeof treatments / sizeof *treatments; i++)
-        if (strncmp(treatments[i].name, name, length) == 0 && !treatments[i].name[length])
+        if (is_named(bare, treatments[i].name) || (colon && is_named(op, treatments[i].name)))
             return treatments[i].needs;
     return PLAIN;
+}
+
+static void keep_if_object(SEXP wrapper, void *owner) {
+    if (handle_peek(wrapper).kind == TFFI_OBJECT)
+        handle_keep(owner, wrapper);
+}
+
+/* Makes the functions among the arguments, and those that their objects own, last as long as
+ * `owner`. R can then collect it even if one of them refers to it. */
+static void give_to(SEXP owner, const arena *memory, SEXP arguments) {
+    PROTECT(owner);
+    for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell))
+        handles_visit(CAR(cell), keep_if_object, owner);
+    for (SEXP cell = memory->made; cell != R_NilValue; cell = CDR(cell))
+        if (handle_peek(CAR(cell)).kind == TFFI_OBJECT)
+            callback_give(CAR(cell), owner);
+    UNPROTECT(1);
 }
 
 typedef struct function {
@@ -82,6 +107,12 @@ static SEXP call_on(function callee, SEXP arguments, bool zero_based, uint32_t f
     SEXP result = call_run(&call, arguments);
     if (callee.needs == SEEDS)
         forks_restart_count();
+    if (callee.needs == OWNS)
+        give_to(result, &memory, arguments);
+    /* A collection inside an argument makes the head of this list old, and what it points to would
+     * then outlive every young collection. */
+    for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell))
+        SETCAR(cell, R_NilValue);
     UNPROTECT(1);
     return result;
 }

@@ -2,6 +2,8 @@
  * that releases it. */
 #include "binding.h"
 
+#include <R_ext/Altrep.h>
+
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle is stored as an address");
 
 static SEXP tensor_tag, object_tag, tensor_class;
@@ -41,6 +43,13 @@ SEXP handle_wrap(tffi_value *value) {
     handle_adopt(wrapper, value);
     UNPROTECT(2);
     return wrapper;
+}
+
+/* The courier has a field to spare, which R doesn't serialize. */
+SEXP handle_kept(SEXP wrapper) { return R_altrep_data2(R_ExternalPtrProtected(wrapper)); }
+
+void handle_keep(SEXP wrapper, SEXP value) {
+    R_set_altrep_data2(R_ExternalPtrProtected(wrapper), Rf_cons(value, handle_kept(wrapper)));
 }
 
 tffi_value handle_peek(SEXP x) {

@@ -50,6 +50,13 @@ static const rule *rule_named(const char *op) {
     call_fail(TFFI_ERROR_USAGE, "%s is not an operator", op);
 }
 
+/* floor_divide itself has no derivative. */
+static SEXP call_binary(const char *op, tffi_value first, tffi_value second) {
+    if (*op == 'f' && strcmp(op, "floor_divide") == 0)
+        return CALL("div", first, second, tffi_named("rounding_mode", tffi_string("floor")));
+    return CALL(op, first, second);
+}
+
 static bool may_overflow(const rule *how, const operand *first, const operand *second) {
     if (how->growth == BOUNDED)
         return false;
@@ -99,8 +106,8 @@ static SEXP apply_to_number(const rule *how, const operand *left, const operand 
         return NULL;
     tffi_value handle = handle_get(tensor->value);
     if (tensor == left || how->mirrored)
-        return CALL(tensor == left ? how->op : how->mirrored, handle, number);
-    return CALL(how->op, number, handle);
+        return call_binary(tensor == left ? how->op : how->mirrored, handle, number);
+    return call_binary(how->op, number, handle);
 }
 
 /* Two of these are left to the op, which scales a float16 by a wider number without rounding it. */
@@ -148,12 +155,16 @@ SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
     tffi_array shape = operands_shape(name, &first, &second);
     bool needs_casts = !is_floating_tensor(&first) || !is_floating_tensor(&second);
     int32_t dtype = needs_casts ? widened(operands_dtype(&first, &second), how->mode) : -1;
+    /* A narrow float would round two integers to one. */
+    if (how->mirrored && needs_casts && mode_of(dtype) == REALSXP && first.is_tensor &&
+        second.is_tensor)
+        dtype = TFFI_FLOAT64;
     if (dtype == TFFI_INT64 && may_overflow(how, &first, &second))
         careful = "whole_result";
     SEXP x = PROTECT(needs_casts ? operand_as_tensor(&first, dtype, &shape, right) : left);
     SEXP y = PROTECT(needs_casts ? operand_as_tensor(&second, dtype, &shape, left) : right);
     result = careful ? call_package(careful, Rf_list3(name, x, y))
-                     : CALL(how->op, handle_get(x), handle_get(y));
+                     : call_binary(how->op, handle_get(x), handle_get(y));
     UNPROTECT(2);
     return result;
 }

@@ -5,7 +5,7 @@
 /* Up to here, a loop over the elements takes less time than calling an op. */
 enum { MOST_SCANNED = 2048 };
 
-enum { DEVICE_CPU = 0, DEVICE_META = 9, DEVICE_TYPES = 256 };
+enum { DEVICE_CPU = 0, DEVICE_META = 14, DEVICE_TYPES = 256 };
 
 static bool can_scan(const tffi_array *array) {
     return array->device == DEVICE_CPU && array->data && array->contiguous &&

@@ -19,7 +19,7 @@ in_new_r <- function(code, address_space_mb = Inf) {
   answer <- tempfile()
   on.exit(unlink(c(script, answer)))
   program <- bquote({
-    library(torchffi)
+    library(torchffi, warn.conflicts = FALSE)
     megabytes <- function(field) {
       line <- grep(field, readLines("/proc/self/status"), value = TRUE)
       as.numeric(gsub("\\D", "", line)) / 1024

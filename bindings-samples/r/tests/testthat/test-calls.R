@@ -183,3 +183,42 @@ test_that("a plugin's ops appear once it is loaded", {
   })
   expect_identical(kept, c(2L, 3L))
 })
+
+test_that("a plugin's method is a tensor's, however and whenever the plugin is loaded", {
+  repository_file()
+  answers <- in_new_r({
+    setwd(tempdir())
+    writeLines(con = "mine.c", c(
+      "#include <torchffi_plugin.h>",
+      "static tffi_value twice(tffi_job *job, const tffi_value *args) {",
+      "    return TFFI_CALL(job, \"add\", args[0], args[0]);",
+      "}",
+      "static const tffi_op_def ops[] = {",
+      "    {\"mine::twice(Tensor self) -> Tensor\", twice, .flags = TFFI_OP_METHOD},",
+      "    {\"mine::neg(Tensor self) -> Tensor\", twice, .flags = TFFI_OP_METHOD},",
+      "    {\"mine::plain(Tensor self) -> Tensor\", twice}, {0}};",
+      "static void start(tffi_job *job) { job->api->define(job, ops); }",
+      "TFFI_PLUGIN(start);"
+    ))
+    system("cc -shared -fPIC $(pkg-config --cflags torchffi) mine.c -o mine.so")
+    x <- as_tensor(3)
+    call_op("torchffi::load_plugin", "./mine.so")
+    refusal <- tryCatch(x$plain, torchffi_unknown_op_error = function(error) "refused")
+    list(x$twice()$item(), x$neg()$item(), torch$mine$plain(x)$item(), refusal)
+  })
+  expect_identical(answers, list(6, -3, 6, "refused"))
+})
+
+test_that("functions and methods are PyTorch's, and call_op gives the bare op", {
+  x <- as_tensor(c(1, 1, 2))
+  expect_identical(as.vector(torch$unique_consecutive(x)), c(1, 2))
+  expect_identical(as.vector(x$unique_consecutive()), c(1, 2))
+  expect_length(call_op("unique_consecutive", x), 3)
+  expect_identical(as.vector(torch$nn$functional$pad(x, c(1, 0))), c(0, 1, 1, 2))
+  expect_error(torch$nn$functional$rellu, "mean relu")
+})
+
+test_that("help counts from the index base", {
+  expect_output(print(torch$cosine_similarity), "dim=2")
+  expect_output(with_index_base(0, op_help("cosine_similarity")), "dim=1")
+})

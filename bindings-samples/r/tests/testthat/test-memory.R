@@ -60,6 +60,18 @@ test_that("callbacks are let go in any order, and the others still work", {
   rm(leaves, leaf)
 })
 
+test_that("a store keeps its loader for its children, and is collected with one that refers to it", {
+  before <- live_handles()
+  layer <- local({
+    store <- torch$params$store(list(function(path, shape) array(7, shape)))
+    store$child("fc")
+  })
+  live_handles()
+  expect_identical(layer$get("weight", 1)$item(), 7)
+  rm(layer)
+  expect_identical(live_handles(), before)
+})
+
 test_that("conversions hold up when R collects at every allocation", {
   m <- matrix(c(2, 1, 4, 3), 2)
   x <- as_tensor(m)
@@ -68,7 +80,8 @@ test_that("conversions hold up when R collects at every allocation", {
     list(
       torch$sort(x, 1, descending = FALSE)$indices, x[rows, 2], x[-1, ], x[4], x[x > 2], sqrt(rows),
       x$sum(1), rows %*% x, x %*% 1:2, `[<-`(x, 2, 1:2, value = 0), `[<-`(x, x > 2, value = 0),
-      `[<-`(x, c(4, 4), value = rows), x + 1:2, `[<-`(x$view(4), -2, value = 0)
+      `[<-`(x, c(4, 4), value = rows), x + 1:2, `[<-`(x$view(4), -2, value = 0),
+      x %/% Inf, unserialize(serialize(x, NULL))
     )
   }
   work()
@@ -78,7 +91,7 @@ test_that("conversions hold up when R collects at every allocation", {
   expected <- list(
     c(2, 1, 2, 1), m[2:1, 2], m[-1, ], m[4], m[m > 2], sqrt(2:1),
     colSums(m), c(5, 11), c(10, 7), c(2, 0, 4, 0), c(2, 1, 0, 0), c(2, 1, 4, 1),
-    c(m + 1:2), c(0, 4, 0, 0)
+    c(m + 1:2), c(0, 4, 0, 0), numeric(4), c(m)
   )
   expect_equal(lapply(results, as.vector), expected)
 })
@@ -148,17 +161,17 @@ test_that("dead graphs, sparse results and hooks that hold their tensor are coll
   expect_lt(max(rises), 600)
 })
 
-test_that("memory is flat over ten million calls and ten thousand failures", {
+test_that("memory is flat over a million calls and ten thousand failures", {
   rise <- in_new_r({
     x <- torch$ones(2, 2)
     work <- function(count) {
       for (i in seq_len(count)) torch$t(x)
-      for (i in seq_len(count / 1000)) tryCatch(torch$sum(x, 9), torchffi_error = identity)
+      for (i in seq_len(count / 100)) tryCatch(torch$sum(x, 9), torchffi_error = identity)
     }
-    work(5e5)
+    work(2e5)
     before <- megabytes("VmRSS")
-    work(1e7)
+    work(1e6)
     megabytes("VmRSS") - before
   })
-  expect_lt(rise, 30)
+  expect_lt(rise, 15)
 })

@@ -266,7 +266,7 @@ test_that("int64 overflow is an error, and a result that just fits is exact", {
     least <- -big - big
     overflows <- alist(
       big + big, big * 2, 4 * big, least - 1, -least, abs(least), least %/% -1, sum(big),
-      big * big, as_tensor(2^63, "uint64") + 0
+      cumsum(big), big * big, as_tensor(2^63, "uint64") + 0
     )
     for (code in overflows) expect_error(eval(code), "overflow", class = "torchffi_value_error")
     expect_identical(unique(as.vector((big - 1 + big) %% 10)), 7L)
@@ -293,6 +293,18 @@ test_that("NaN and infinities give R's answer, or an error where that is NA", {
   expect_identical(as.vector(as_tensor(z) + Inf), z + Inf)
   expect_identical(as.vector(1 - as_tensor(z)), 1 - z)
   expect_error(as_tensor(z) * 2, "infinities", class = "torchffi_value_error")
+})
+
+test_that("an integer tensor is not rounded to be compared, and a meta one is not read", {
+  expect_false((as_tensor(2^24 + 1, "int64") == as_tensor(2^24, "float32"))$item())
+  shapes <- torch$ones(2, device = "meta")
+  expect_identical(c((shapes > 0)$device, (shapes$to("int64") * 2)$device), c("meta", "meta"))
+})
+
+test_that("%/% has a gradient of zero", {
+  x <- as_tensor(c(1, 2), requires_grad = TRUE)
+  sum(x + x %/% 0.25 + x %/% c(2, Inf))$backward()
+  expect_identical(as.vector(x$grad), c(1, 1))
 })
 
 test_that("a wider number scales a float16 without being rounded to it first", {
