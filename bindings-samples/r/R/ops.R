@@ -41,8 +41,9 @@ ops_in <- function(namespace) {
 
 bind_functions <- function(ops, namespace) list2env(lapply(ops, op_function), namespace)
 
-# Where names clash, the later wins. For functions, the order is the runtime's own ops, ATen's, those
-# that PyTorch's Python redefines, and namespaces. For methods, plugins come first, and fields last.
+# Where names clash, the later wins. For functions, the order is the runtime's own ops, ATen's,
+# those that PyTorch's Python redefines, and namespaces. For methods, it is plugins', ATen's,
+# those redefined, and fields.
 bind_ops <- function() {
   bound$plugins <- call_op("torchffi::plugins")
   core <- c("torchffi", "aten", "torch")

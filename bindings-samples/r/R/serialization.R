@@ -2,7 +2,7 @@
 
 # NULL where nothing can be stored. That is no error, or one optimizer would stop save.image().
 saved_state <- function(x) {
-  if (!is_tensor(x)) return(warn_unsaved(paste("this", class(x)[1L]), "save its state in its place"))
+  if (!is_tensor(x)) return(warn_unsaved(paste("this", class(x)[1L]), "save its state instead"))
   tryCatch(
     list(bytes = call_op("io::save_bytes", x), device = device_of(x)),
     torchffi_stale_handle_error = function(error) NULL,

@@ -15,7 +15,7 @@ expect <- function(is_met, info = NULL) {
 }
 
 expect_identical <- function(object, expected, info = NULL) {
-  expect(identical(object, expected), info)
+  expect(identical(object, expected), c(deparse(object, nlines = 20L), info))
 }
 
 expect_equal <- function(object, expected, tolerance = 1.5e-8, info = NULL) {
@@ -25,9 +25,9 @@ expect_equal <- function(object, expected, tolerance = 1.5e-8, info = NULL) {
 expect_true <- function(object, info = NULL) expect(identical(as.vector(object), TRUE), info)
 expect_false <- function(object, info = NULL) expect(identical(as.vector(object), FALSE), info)
 expect_null <- function(object) expect(is.null(object))
-expect_gt <- function(object, expected) expect(object > expected)
+expect_gt <- function(object, expected) expect(object > expected, object)
 expect_gte <- function(object, expected) expect(object >= expected)
-expect_lt <- function(object, expected) expect(object < expected)
+expect_lt <- function(object, expected) expect(object < expected, object)
 expect_lte <- function(object, expected) expect(object <= expected)
 expect_length <- function(object, n) expect(length(object) == n)
 expect_s3_class <- function(object, class) expect(inherits(object, class))

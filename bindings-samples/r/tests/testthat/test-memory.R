@@ -168,7 +168,7 @@ test_that("memory is flat over a million calls and ten thousand failures", {
       for (i in seq_len(count)) torch$t(x)
       for (i in seq_len(count / 100)) tryCatch(torch$sum(x, 9), torchffi_error = identity)
     }
-    work(2e5)
+    for (round in 1:3) work(2e5)
     before <- megabytes("VmRSS")
     work(1e6)
     megabytes("VmRSS") - before
