@@ -4,6 +4,7 @@ values, gradients, writes, warnings and errors, under both index bases."""
 import inspect
 import random
 import warnings
+from pathlib import Path
 
 import pytest
 import spelling_samples
@@ -248,3 +249,26 @@ def test_a_bare_loss_that_broadcasts_has_the_true_gradient(name, boxed):
 def test_bare_binary_cross_entropy_refuses_to_broadcast():
     with pytest.raises(ValueError, match=r"target has the shape \[3\]"):
         torchffi.call_op("binary_cross_entropy", torchffi.rand(3, 3), torchffi.rand(3))
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/functional.md").read_text()
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert f"the {len(PUBLIC)} functions" in page
+
+
+def test_functions_and_methods_count_from_one():
+    a, b, runs = torchffi.rand(2, 3), torchffi.rand(3, 4), torchffi.tensor([[5, 5, 7]])
+    product, lengths = (a @ b).tolist(), a.norm(dim=0).tolist()
+    with torchffi.index_base(1):
+        assert torchffi.tensordot(a, b, ([2], [1])).tolist() == product
+        assert torchffi.tensordot(a, b, 1).tolist() == product
+        assert a.norm(dim=1).tolist() == a.norm(2, 1, False, "float32").tolist() == lengths
+        assert [part.shape for part in torchffi.split(a, [1, 2], 2)] == [(2, 1), (2, 2)]
+        assert runs.unique_consecutive(True, dim=2).inverse_indices.tolist() == [1, 1, 2]
+        assert [c.item() for c in torchffi.unravel_index(torchffi.tensor(6), (2, 3))] == [2, 3]
+        for sparse in (
+            torchffi.sparse_coo_tensor([[1], [2]], [9]),
+            torchffi.sparse_csr_tensor([1, 2], torchffi.tensor([2]), [9]),
+        ):
+            assert sparse.to_dense().tolist() == [[0, 9]]
