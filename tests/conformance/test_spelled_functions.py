@@ -269,6 +269,6 @@ def test_functions_and_methods_count_from_one():
         assert [c.item() for c in torchffi.unravel_index(torchffi.tensor(6), (2, 3))] == [2, 3]
         for sparse in (
             torchffi.sparse_coo_tensor([[1], [2]], [9]),
-            torchffi.sparse_csr_tensor([1, 2], torchffi.tensor([2]), [9]),
+            torchffi.sparse_csr_tensor(torchffi.tensor([1, 2]), torchffi.tensor([2]), [9]),
         ):
             assert sparse.to_dense().tolist() == [[0, 9]]

@@ -55,6 +55,15 @@ def test_a_function_or_method_is_pytorchs_and_the_op_stays_bare():
     assert "functional::embedding(Tensor input" in T.nn.functional.embedding.__doc__
 
 
+def test_parts_can_be_assigned_and_a_gradient_deleted():
+    z, w = T.zeros(2, dtype="complex64"), T.ones(1, requires_grad=True)
+    z.real, z.imag = T.tensor([1, 2]), 3
+    assert z.tolist() == [1 + 3j, 2 + 3j]
+    w.sum().backward()
+    del w.grad
+    assert w.grad is None
+
+
 BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le eq ne gt ge"
 
 

@@ -16,8 +16,6 @@ _PROPERTIES = {
     "H": "matrix_H",
     "mT": "mT",
     "mH": "mH",
-    "real": "real",
-    "imag": "imag",
     "is_leaf": "is_leaf",
     "retains_grad": "retains_grad",
     "output_nr": "output_nr",
@@ -25,9 +23,20 @@ _PROPERTIES = {
     "grad_fn": "autograd::grad_fn",
 }
 
+
+def _part(name: str) -> property:
+    """The real or imaginary part, which assigning writes into."""
+    view = Op(name, True)
+    return property(view, lambda self, value: view(self).copy_(value), doc=f"The op {name}.")
+
+
+_set_grad = Op("autograd::set_grad", True)
+
 _MEMBERS: dict[str, object] = {
     **{name: property(Op(op, True), doc=f"The op {op}.") for name, op in _PROPERTIES.items()},
-    "grad": property(Op("autograd::get_grad", True), Op("autograd::set_grad", True), doc=""),
+    "real": _part("real"),
+    "imag": _part("imag"),
+    "grad": property(Op("autograd::get_grad", True), _set_grad, lambda x: _set_grad(x, None), ""),
     "data": property(Op("data", True), Op("set_data", True), doc=""),
     "nbytes": property(lambda self: self.numel() * self.itemsize),
     "ndimension": Method("dim", True),
