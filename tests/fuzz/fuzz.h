@@ -43,7 +43,8 @@ static inline bool is_refusal(int32_t status) {
     return status == TFFI_ERROR_FORMAT || status == TFFI_ERROR_LIMIT;
 }
 
-/* A weight file loads or is refused as faulty, and what is saved from it loads again. */
+/* A weight file loads or is refused as faulty, what is saved from it loads again, and a store can
+ * look for tensors in it. */
 static inline void check_weights(const uint8_t *data, size_t size, const char *format) {
     int64_t handles = live_handles();
     tffi_value loaded, saved = tffi_none(), again = tffi_none();
@@ -55,6 +56,9 @@ static inline void check_weights(const uint8_t *data, size_t size, const char *f
     else if (!tffi_call_op(NULL, "io::save_bytes",
                            TFFI_ITEMS(loaded, tffi_named("format", tffi_string(format))), &saved))
         require(tffi_call_op(NULL, "io::load", &saved, 1, &again) == TFFI_OK, "a save loads");
+    tffi_release(&again);
+    tffi_call_op(NULL, "params::store", &loaded, status == TFFI_OK && loaded.kind == TFFI_DICT,
+                 &again);
     tffi_release(&loaded);
     tffi_release(&saved);
     tffi_release(&again);

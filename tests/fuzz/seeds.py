@@ -1,5 +1,6 @@
 """Writes the fuzz targets' first inputs. Usage: seeds.py DECLARATIONS_YAML FOLDER"""
 
+import argparse
 import collections
 import io
 import pickle
@@ -11,6 +12,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import numpy
 import safetensors.torch
 import torch
 
@@ -48,6 +50,18 @@ def values():
     yield torch.quantize_per_tensor(grid, 0.1, 1, torch.quint8)
     yield torch.quantize_per_channel(grid, torch.ones(3), torch.zeros(3).long(), 0, torch.qint8)
     yield grid.to(torch.uint16)
+    yield [
+        numpy.ones((2, 2, 2), ">c8").swapaxes(0, 1),
+        numpy.eye(2, order="F"),
+        numpy.array([None]),
+    ]
+    yield [numpy.float16(1), numpy.str_("é"), -(2**70), 2**1100, "\udcff\n", range(2), len]
+    looped = argparse.Namespace(
+        queue=collections.deque([grid]), counts=collections.defaultdict(int)
+    )
+    looped.counts[frozenset([1]), int] = (looped,)
+    yield looped
+    yield torch.nn.Sequential(torch.nn.BatchNorm1d(1))
 
 
 def saved(save, value, **options):
@@ -57,13 +71,14 @@ def saved(save, value, **options):
 
 
 def pickles():
-    for protocol in 2, 5:
+    for protocol in 0, 1, 2, 5:
         for value in values():
             options = {"pickle_protocol": protocol, "_use_new_zipfile_serialization": False}
             stream = io.BytesIO(saved(torch.save, value, **options))
             for _ in "magic number", "version", "system":
                 pickle.load(stream)
             yield stream.read()
+    yield b"(S'\\xff\\n'\nim\nOld\n(cm\nOld\no2\x82\x070\x87.]."
     module = b"c__torch__\nM\n)\x81}U\3a|b%bsb"
     yield b"\x80\2" + module % (module % b"K\1") + b".\x80\2]."
 

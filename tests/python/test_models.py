@@ -232,6 +232,29 @@ def test_a_package_refuses_inputs_that_it_would_misread(package, inputs):
     assert_close(compiled(ours(X))[0], Pair()(X)[0])
 
 
+def test_loaders_take_a_device(script, package):
+    for options in {"device": "meta"}, {"map_location": torch.device("meta")}:
+        assert torchffi.jit.load(script, **options).parameters()[0].is_meta
+        with pytest.raises(ValueError, match="compiled for cpu"):
+            torchffi.aoti.load(package, **options)
+    assert_close(torchffi.aoti.load(package, device="cpu")(ours(X))[0], Pair()(X)[0])
+
+
+def test_a_package_refuses_an_input_whose_gradient_it_would_drop(package):
+    with pytest.raises(torchffi.Error, match="detach"):
+        torchffi.aoti.load(package)(ours(X).clone().requires_grad_())
+
+
+def test_a_zip_without_the_model_is_refused_before_it_is_unpacked(package, tmp_path, monkeypatch):
+    torchffi.save([], tmp_path / "weights.pt2")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with pytest.raises(torchffi.Error, match="no compiled code"):
+        torchffi.aoti.load(tmp_path / "weights.pt2")
+    with pytest.raises(torchffi.Error, match='no model named "other"'):
+        torchffi.aoti.load(package, "other")
+    assert [path.name for path in tmp_path.iterdir()] == ["weights.pt2"]
+
+
 # ---- The manual ----
 
 

@@ -45,7 +45,7 @@ def name_of(cls):
 
 @PROTOCOLS
 def test_arrays_of_every_dtype_and_order_become_tensors(protocol):
-    codes = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
+    codes = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
     arrays = []
     for code, order in itertools.product(codes, "<>"):
         cube = np.arange(24).reshape(2, 3, 4) * (1 - 2j if code[0] == "c" else 9)

@@ -176,3 +176,69 @@ def test_clipping_by_value_matches_pytorch():
     torchffi.call_op("optim::clip_grad_value_", ours, 0.3)
     torch.nn.utils.clip_grad_value_(theirs, 0.3)
     assert_close([p.grad for p in ours[:-1]], [p.grad for p in theirs[:-1]], tolerance=0)
+
+
+# ---- Names ----
+
+
+def named(order, prefix=""):
+    return {prefix + name: torchffi.zeros(2, requires_grad=True) for name in order}
+
+
+def stepped(parameters):
+    """An optimizer whose momentum for each parameter is the code of its name's last letter."""
+    optimizer = torchffi.optim.SGD(parameters, momentum=0.9)
+    for name, parameter in dict(parameters).items():
+        parameter.grad = torchffi.full([2], float(ord(name[-1])))
+    optimizer.step()
+    return optimizer
+
+
+def momenta(optimizer):
+    states = optimizer.state_dict()["state"].values()
+    return "".join(chr(int(state["momentum_buffer"][0].item())) for state in states)
+
+
+def store_of(order):
+    store = torchffi.params.Store()
+    for name in order:
+        store.get(name, [2])
+    return store
+
+
+@pytest.mark.parametrize("make", [named, store_of, lambda order: list(named(order).items())])
+def test_state_follows_names_into_another_order(make):
+    state = stepped(named("abc")).state_dict()
+    state["state"] = dict(reversed(state["state"].items()))
+    resumed = torchffi.optim.SGD(make("cab"))
+    resumed.load_state_dict(state)
+    assert momenta(resumed) == "cab"
+
+
+def test_names_go_to_and_from_pytorch():
+    pairs = [(name, torch.zeros(2, requires_grad=True)) for name in "ab"]
+    theirs, file = torch.optim.SGD(pairs), io.BytesIO()
+    torchffi.save(stepped(named("ab")).state_dict(), file)
+    theirs.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    assert theirs.param_groups[0]["param_names"] == ["a", "b"]
+    resumed = torchffi.optim.SGD(named("ba"))
+    resumed.load_state_dict(theirs.state_dict())
+    assert momenta(resumed) == "ba"
+
+
+def test_other_names_are_refused_but_for_a_prefix():
+    state = stepped(named("ab", "module.")).state_dict()
+    for parameters in named("ab"), list(named("xy").values()):
+        resumed = torchffi.optim.SGD(parameters)
+        resumed.load_state_dict(state)
+        assert momenta(resumed) == "ab"
+    for order in "ba", "ax":
+        with pytest.raises(ValueError, match=f"no parameter '{order[0]}'.*'param_names'"):
+            torchffi.optim.SGD(named(order)).load_state_dict(state)
+
+
+def test_one_state_never_serves_two_parameters():
+    state = stepped(named("ab")).state_dict()
+    state["param_groups"][0]["params"] = [0, 0]
+    with pytest.raises(ValueError, match="not those of its groups"):
+        torchffi.optim.SGD(named("ab")).load_state_dict(state)
