@@ -93,20 +93,22 @@ void tensor_describe(tffi_job *job, const void *tensor, tffi_array *array) try {
     const bool readable =
         strided && impl.has_storage() &&
         (plain || (!impl.is_meta() && !impl.is_conj() && !impl.is_neg() && !impl._is_zerotensor()));
-    TORCH_CHECK_NOT_IMPLEMENTED(plain || !impl.is_nested(),
-                                "a nested tensor has no one shape: unbind it");
-    const c10::IntArrayRef sizes = impl.sizes();
-    array->shape = sizes.data();
-    array->strides = strided ? impl.strides().data() : nullptr;
-    // Asking for mutable data ends any copy-on-write sharing, as the host may write.
-    array->data = readable ? const_cast<c10::TensorImpl &>(impl).mutable_data() : nullptr;
-    array->rank = int32_t(sizes.size());
     array->dtype = int32_t(c10::typeMetaToScalarType(impl.dtype()));
     array->device = from_device(plain ? c10::Device(c10::kCPU) : impl.device());
     array->layout = int32_t(layout);
     array->element_count = impl.numel();
     array->element_size = int32_t(impl.itemsize());
     array->requires_grad = impl.requires_grad();
+    if (!plain && impl.is_nested()) {
+        array->rank = int32_t(impl.dim());
+        TORCH_CHECK_NOT_IMPLEMENTED(false, "a nested tensor has no one shape: unbind it");
+    }
+    const c10::IntArrayRef sizes = impl.sizes();
+    array->shape = sizes.data();
+    array->strides = strided ? impl.strides().data() : nullptr;
+    // Asking for mutable data ends any copy-on-write sharing, as the host may write.
+    array->data = readable ? const_cast<c10::TensorImpl &>(impl).mutable_data() : nullptr;
+    array->rank = int32_t(sizes.size());
     array->contiguous = strided && impl.is_contiguous();
 } catch (...) {
     report_exception(job);

@@ -45,6 +45,16 @@ static void gather(tffi_job *job, const tffi_value *data, int32_t level, leaves 
             gather(job, &data->items[i], level + 1, all);
 }
 
+/* Only a tensor's number is taken, which has no gradient. */
+static int32_t tensor_dtype(tffi_job *job, tffi_value leaf) {
+    tffi_array array = job->api->describe(job, leaf);
+    if (array.requires_grad && job->api->get(job, TFFI_GRAD) && !job->api->get(job, TFFI_INFERENCE))
+        TFFI_FAIL(job, TFFI_ERROR_VALUE,
+                  "a tensor in the list requires a gradient, which this would drop: join such "
+                  "tensors with stack, or detach them");
+    return array.dtype;
+}
+
 static int32_t leaf_dtype(tffi_job *job, const tffi_value *leaf) {
     switch (leaf->kind) {
     case TFFI_BOOL:
@@ -57,7 +67,7 @@ static int32_t leaf_dtype(tffi_job *job, const tffi_value *leaf) {
     case TFFI_COMPLEX:
         return TFFI_COMPLEX64;
     case TFFI_TENSOR:
-        return job->api->describe(job, *leaf).dtype;
+        return tensor_dtype(job, *leaf);
     default:
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "a tensor's data must be numbers, or lists of them");
         return TFFI_BOOLEAN;

@@ -1,9 +1,6 @@
 /* Turns Python objects into the runtime's values, without copying them. */
 #include "binding.h"
 
-/* The runtime's limits. They hold here too, since converting would meet the cost first. */
-enum { MOST_LEVELS = 64, MOST_ITEMS = 1 << 28 };
-
 /* Takes over a new reference until the call ends. Null passes through. */
 static PyObject *hold(arguments *store, PyObject *object) {
     if (!object)

@@ -83,7 +83,30 @@ static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
     return results_finish(status, &result, NULL);
 }
 
+/* ---- Lists ---- */
+
+/* Lists may hold one another many times, so only the first `budget` items are looked at. Converting
+ * refuses more than that. */
+static bool holds_only_plain(PyObject *data, int levels, int64_t *budget) {
+    if (!PyList_Check(data) && !PyTuple_Check(data))
+        return PyFloat_CheckExact(data) || PyLong_Check(data) || PyComplex_CheckExact(data) ||
+               tensor_check(data);
+    PyObject **items = PySequence_Fast_ITEMS(data);
+    if (levels == 0)
+        *budget = 0;
+    for (Py_ssize_t i = 0; i < Py_SIZE(data) && --*budget > 0; i++)
+        if ((i == 0 || items[i] != items[i - 1]) && !holds_only_plain(items[i], levels - 1, budget))
+            return false;
+    return true;
+}
+
+static PyObject *is_plain_data(PyObject *Py_UNUSED(module), PyObject *data) {
+    return PyBool_FromLong(holds_only_plain(data, MOST_LEVELS, &(int64_t){MOST_ITEMS}));
+}
+
 PyMethodDef array_functions[] = {
+    METHOD("is_plain_data", is_plain_data, METH_O,
+           "Whether nested lists hold only tensors and Python's own numbers."),
     METHOD("to_capsule", to_capsule, METH_VARARGS, "Shares a tensor as a DLPack capsule."),
     METHOD("from_capsule", from_capsule, METH_O, "Takes over a DLPack capsule."),
     METHOD("from_buffer", from_buffer, METH_VARARGS, "Shares a memoryview, or copies a const one."),

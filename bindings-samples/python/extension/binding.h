@@ -49,6 +49,9 @@ extern PyMethodDef block_functions[];
 
 /* ---- arguments.c ---- */
 
+/* The runtime's limits. They hold here too, since converting would meet the cost first. */
+enum { MOST_LEVELS = 64, MOST_ITEMS = 1 << 28 };
+
 enum { ARGUMENTS_VALUES = 32, ARGUMENTS_HELD = 16 };
 
 /* The memory that one call's values point into. It lives on the stack, and only a call with many

@@ -23,7 +23,18 @@ static PyObject *set_setting(PyObject *Py_UNUSED(module), PyObject *args) {
     return thread ? change_setting(thread, setting, value) : NULL;
 }
 
+static PyObject *leave_scopes(PyObject *Py_UNUSED(module), PyObject *tensor) {
+    if (!tensor_check(tensor))
+        return PyErr_Format(PyExc_TypeError, "expected a tensor, not %R", Py_TYPE(tensor));
+    const thread_state *thread = thread_current();
+    const tffi_value value = tensor_value(tensor);
+    if (thread)
+        tffi_scope_detach(thread->cx, &value);
+    return thread ? Py_NewRef(Py_None) : NULL;
+}
+
 PyMethodDef block_functions[] = {
+    METHOD("leave_scopes", leave_scopes, METH_O, "Takes a tensor out of this thread's scopes."),
     METHOD("get_setting", get_setting, METH_O, "Reads a setting of this thread."),
     METHOD("set_setting", set_setting, METH_VARARGS, "Changes a setting of this thread."),
     {0},

@@ -99,19 +99,29 @@ static PyObject *compare(PyObject *self, PyObject *other, int comparison) {
     return operate(&sites[comparison], self, other);
 }
 
-/* The op takes a list of items, so a key that isn't a tuple is a list of one. `value` is null for
- * reading. */
+/* As NumPy once did, PyTorch reads a short list that holds more than numbers as a tuple. */
+static bool is_read_as_tuple(const tffi_value *key) {
+    enum { MOST_SUBSCRIPTS = 31 };
+    for (int64_t i = 0; key->kind == TFFI_LIST && key->count <= MOST_SUBSCRIPTS && i < key->count;
+         i++)
+        if (key->items[i].kind < TFFI_BOOL || key->items[i].kind > TFFI_COMPLEX)
+            return true;
+    return false;
+}
+
+/* The op takes a list of items, so any other key is a list of one. `value` is null for reading. */
 static PyObject *subscript(call_site *site, PyObject *self, PyObject *key, PyObject *value) {
     PyObject *objects[] = {self, key, value};
     tffi_value values[3], item;
     values[0] = tensor_value(self);
-    values[1] = tffi_list(&item, 1);
     arguments store;
     arguments_open(&store);
     PyObject *result = NULL;
-    if (arguments_convert(&store, key, PyTuple_Check(key) ? &values[1] : &item) == 0 &&
-        (!value || arguments_convert(&store, value, &values[2]) == 0))
+    if (arguments_convert(&store, key, &item) == 0 &&
+        (!value || arguments_convert(&store, value, &values[2]) == 0)) {
+        values[1] = PyTuple_Check(key) || is_read_as_tuple(&item) ? item : tffi_list(&item, 1);
         result = op_run(site, values, value ? 3 : 2, objects);
+    }
     arguments_close(&store);
     return result;
 }

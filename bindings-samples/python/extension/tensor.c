@@ -95,13 +95,26 @@ tensor_reader tensor_reader_for(const char *method) {
     return NULL;
 }
 
+/* A nested tensor's description fails for its shape, but has all the rest. */
+static int describe_but_shape(PyObject *tensor, tffi_array *array) {
+    int status = tensor_describe(tensor, array);
+    if (status == 0 || array->element_size == 0)
+        return status;
+    PyErr_Clear();
+    return 0;
+}
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
+    tffi_array array;
+    return tensor_describe(self, &array) < 0 ? NULL : tensor_shape(&array);
+}
+
 #define GETTER(function, expression)                                                               \
     static PyObject *function(PyObject *self, void *Py_UNUSED(closure)) {                          \
         tffi_array array;                                                                          \
-        return tensor_describe(self, &array) < 0 ? NULL : (expression);                            \
+        return describe_but_shape(self, &array) < 0 ? NULL : (expression);                         \
     }
 
-GETTER(get_shape, tensor_shape(&array))
 GETTER(get_ndim, PyLong_FromLong(array.rank))
 GETTER(get_dtype, results_symbol(TFFI_DTYPE, array.dtype))
 GETTER(get_device, results_symbol(TFFI_DEVICE, array.device))
@@ -111,6 +124,7 @@ GETTER(get_is_cpu, PyBool_FromLong((uint8_t)array.device == CPU))
 GETTER(get_is_cuda, PyBool_FromLong((uint8_t)array.device == CUDA))
 GETTER(get_is_meta, PyBool_FromLong((uint8_t)array.device == META))
 GETTER(get_is_sparse, PyBool_FromLong(array.layout == SPARSE_COO))
+GETTER(get_is_nested, PyBool_FromLong(array.rank > 0 && !array.shape))
 GETTER(get_requires_grad, PyBool_FromLong(array.requires_grad))
 
 static PyObject *tensor_address(PyObject *self, PyObject *Py_UNUSED(no_arguments)) {
@@ -148,7 +162,6 @@ static PyObject *convert_item(PyObject *self, PyObject *(*convert)(PyObject *)) 
 }
 
 static PyObject *tensor_int(PyObject *self) { return convert_item(self, PyNumber_Long); }
-static PyObject *tensor_float(PyObject *self) { return convert_item(self, PyNumber_Float); }
 
 /* `item` is null for a tensor that hasn't exactly one. */
 static PyObject *as_index(PyObject *item) {
@@ -183,6 +196,7 @@ static PyGetSetDef tensor_properties[] = {
     {"is_cpu", get_is_cpu, NULL, "Whether it is in main memory.", NULL},
     {"is_cuda", get_is_cuda, NULL, "Whether it is on a GPU.", NULL},
     {"is_meta", get_is_meta, NULL, "Whether it has a shape and no elements.", NULL},
+    {"is_nested", get_is_nested, NULL, "Whether it holds tensors of several shapes.", NULL},
     {"is_sparse", get_is_sparse, NULL, "Whether its layout is sparse_coo.", NULL},
     {"requires_grad", get_requires_grad, set_requires_grad, "Whether autograd tracks it.", NULL},
     {0},
@@ -202,7 +216,7 @@ static const PyType_Slot own_slots[] = {
     SLOT(Py_tp_members, tensor_members),
     SLOT(Py_mp_length, tensor_length),
     SLOT(Py_nb_int, tensor_int),
-    SLOT(Py_nb_float, tensor_float),
+
     SLOT(Py_nb_index, tensor_index),
 };
 

@@ -4,7 +4,7 @@ The op functions, tensor methods and dtypes come from the runtime when the packa
 They shadow built-ins such as `sum` and `float` here, so the package's logic lives elsewhere.
 """
 
-from . import _runtime, _types, aoti, autograd, jit, nn, optim, params
+from . import _protocols, _runtime, _types, aoti, autograd, jit, nn, optim, params  # noqa: F401
 from ._arrays import as_tensor, from_dlpack, from_numpy, frombuffer, tensor
 from ._C import Object, Op, Tensor, call_op, scope
 from ._errors import Error, LinAlgError, OutOfMemoryError

@@ -9,6 +9,8 @@ from ._types import find_dtype
 
 DLPACK_VERSION = (1, 0)
 
+_NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float32", complex: "complex64"}
+
 _tensor = Op("torchffi::tensor", offered=True)
 
 
@@ -47,9 +49,32 @@ def from_dlpack(array: Any) -> Tensor:
 from_numpy = from_dlpack
 
 
-def _first_item(data: Any, levels: int = 64) -> Any:
-    is_nested = levels and isinstance(data, (list, tuple)) and data
-    return _first_item(data[0], levels - 1) if is_nested else data
+def _leaf_dtypes(data: Any, levels: int = 64) -> set[str] | None:
+    """The dtypes of the numbers and arrays in nested lists. None if they hold something else."""
+    if isinstance(data, Tensor):
+        return {data.dtype}
+    if is_numpy(data, "generic") or is_numpy(data, "ndarray"):
+        return {data.dtype.name} if data.dtype.kind in "biufc" else None
+    if not isinstance(data, list | tuple) or not levels:
+        return {_NUMBER_DTYPES[type(data)]} if type(data) in _NUMBER_DTYPES else None
+    found: set[str] = set()
+    for item in data:
+        if (more := _leaf_dtypes(item, levels - 1)) is None:
+            return None
+        found |= more
+    return found
+
+
+def _from_numpy_lists(data: Any, dtype: str | None) -> tuple[Any, str | None]:
+    """NumPy's numbers and arrays keep their dtypes, which promote by PyTorch's rules."""
+    found = _leaf_dtypes(data)
+    if not found:
+        return data, dtype
+    import numpy
+
+    while dtype is None and len(found) > 1:
+        found.add(_C.call_op("promote_types", found.pop(), found.pop()))
+    return from_dlpack(numpy.array(data)), dtype or found.pop()
 
 
 def tensor(
@@ -58,10 +83,8 @@ def tensor(
     """A new tensor with a copy of a number, nested lists, an array or a tensor."""
     if hasattr(data, "__dlpack__"):
         data = data if isinstance(data, Tensor) else from_dlpack(data)
-    elif hasattr(_first_item(data), "__array_interface__"):
-        import numpy  # its numbers and arrays keep their dtype, alone or in lists
-
-        data = from_dlpack(numpy.array(data))
+    elif not _C.is_plain_data(data):
+        data, dtype = _from_numpy_lists(data, dtype)
     made: Tensor = _tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
     return made
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from ._C import Tensor, call_op
 from ._hints import Any, BinaryIO
+from ._known import identity
 
 Path = str | os.PathLike[str]
 Source = Path | bytes | BinaryIO
@@ -46,7 +47,7 @@ def _mover(devices: Mapping[str, str]) -> Callable[[Tensor, str], Tensor | None]
 def _unite(container: Any, tensors: dict[int, Tensor]) -> Any:
     """The container with one object for each tensor, however many places it stands in."""
     if type(container) is Tensor:
-        return tensors.setdefault(call_op("autograd::_identity", container), container)
+        return tensors.setdefault(identity(container), container)
     if type(container) is dict:
         return {_unite(key, tensors): _unite(item, tensors) for key, item in container.items()}
     if type(container) in (list, tuple) and not _HOLDERS.isdisjoint(map(type, container)):

@@ -109,10 +109,21 @@ def is_inference_mode_enabled() -> bool:
     return get_setting(INFERENCE) == 1
 
 
-def autocast(device_type: str, dtype: str | None = None, enabled: bool = True) -> Mode:
-    """Runs ops in a lower precision where that is safe."""
+def autocast(
+    device_type: str,
+    dtype: str | None = None,
+    enabled: bool = True,
+    cache_enabled: bool | None = None,
+) -> Mode:
+    """Runs ops in a lower precision where that is safe, by default an enclosing block's.
+
+    `cache_enabled` changes nothing, since the cache of casts notices a weight's updates.
+    """
     code = call_op("torchffi::autocast_dtype", device_type, dtype if enabled else None).code
-    return Mode(_AUTOCAST[device_type.partition(":")[0]], code if enabled else -1)
+    setting = _AUTOCAST[device_type.partition(":")[0]]
+    if dtype is None and get_setting(setting) >= 0:
+        code = get_setting(setting)
+    return Mode(setting, code if enabled else -1)
 
 
 def index_base(base: int) -> Mode:

@@ -44,7 +44,6 @@ _MEMBERS: dict[str, object] = {
     "__bool__": Method("is_nonzero", True),
     "__repr__": Method("torchffi::format", True),
     "__reversed__": Method("flipud", True),
-    "__array_priority__": 1000,  # `array + tensor` is then a tensor
 }
 
 for _name, _member in _MEMBERS.items():
@@ -57,23 +56,6 @@ def is_tensor(value: object) -> bool:
 
 def _method(function: Callable[..., Any]) -> None:
     setattr(Tensor, function.__name__, function)
-
-
-@_method
-def numpy(self: Tensor, *, force: bool = False) -> Any:
-    """A NumPy array on the same memory. With `force`, a copy where that is the only way."""
-    import numpy
-
-    if force:
-        self = self.detach().cpu().resolve_conj().resolve_neg()
-    return numpy.from_dlpack(self)
-
-
-@_method
-def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-    import numpy
-
-    return numpy.asarray(numpy.from_dlpack(self), dtype=dtype, copy=copy)
 
 
 @_method
@@ -120,11 +102,6 @@ def __contains__(self: Tensor, element: object) -> bool:
 
 
 @_method
-def __complex__(self: Tensor) -> complex:
-    return complex(self.item())
-
-
-@_method
 def __format__(self: Tensor, specification: str) -> str:
     return format(self.item() if self.ndim == 0 else repr(self), specification)
 
@@ -138,14 +115,3 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 def __copy__(self: Tensor) -> Tensor:
     shared: Tensor = self.detach().requires_grad_(self.requires_grad)
     return shared
-
-
-@_method
-def __deepcopy__(self: Tensor, memo: dict[int, object]) -> Tensor:
-    import copy  # whoever calls this has paid for it already
-
-    if not self.is_leaf:
-        raise RuntimeError("only a leaf of the autograd graph can be deep-copied: use clone()")
-    copied: Tensor = self.detach().clone().requires_grad_(self.requires_grad)
-    copied.grad = copy.deepcopy(self.grad, memo)
-    return copied

@@ -34,10 +34,20 @@ def grad(
     create_graph: bool = False,
     *,
     allow_unused: bool = False,
+    materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
-    """The gradient of `outputs` for each input. No `.grad` changes."""
-    lists = _listed(outputs), _listed(inputs), _listed(grad_outputs)
-    return tuple(call_op("autograd::grad", *lists, retain_graph, create_graph, allow_unused))
+    """The gradient of `outputs` for each input. No `.grad` changes.
+
+    That of an unused input is None with `allow_unused`, and zeros with `materialize_grads`.
+    """
+    inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+    lists = _listed(outputs), inputs, _listed(grad_outputs)
+    allow_unused = allow_unused or materialize_grads
+    found = call_op("autograd::grad", *lists, retain_graph, create_graph, allow_unused)
+    for i, tensor in enumerate(inputs if materialize_grads else ()):
+        if found[i] is None:
+            found[i] = call_op("zeros_like", tensor, requires_grad=create_graph)
+    return tuple(found)
 
 
 class Hook(Object):
@@ -59,10 +69,11 @@ class FunctionCtx:
     """What a custom function's `forward` leaves for its `backward`. It takes any attribute."""
 
     _context: Object  # set only while one of them runs
+    _to_save: tuple[Any, ...] = ()
+    _outputs: tuple[str, ...] = ()  # the attributes that hold an output
 
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
 
     def _run(self, method: Any, context: Object, args: Sequence[object]) -> Any:
@@ -73,8 +84,26 @@ class FunctionCtx:
         finally:
             vars(self)["_context"] = outer
 
+    def _save(self, output: Any) -> None:
+        """An output that stayed in an attribute would keep its own graph alive for good."""
+        outputs = output if isinstance(output, tuple | list) else [output]
+        ids = {id(each) for each in outputs if isinstance(each, Tensor)}
+        self._outputs = tuple(name for name, value in vars(self).items() if id(value) in ids)
+        saved = *vars(self).pop("_to_save", ()), *map(vars(self).pop, self._outputs)
+        if self._outputs:
+            call_op("autograd::save_for_backward", self._context, saved)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._outputs:
+            raise AttributeError(f"forward left no {name!r} on ctx")
+        return self._saved()[self._outputs.index(name) - len(self._outputs)]
+
+    def _saved(self) -> tuple[Any, ...]:
+        return tuple(call_op("autograd::saved_values", self._context))
+
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         call_op("autograd::save_for_backward", self._context, tensors)
+        self._to_save = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         call_op("autograd::mark_dirty", self._context, tensors)
@@ -87,7 +116,7 @@ class FunctionCtx:
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
-        return tuple(call_op("autograd::saved_values", self._context))
+        return self._saved()[: -len(self._outputs) or None]
 
     @property
     def needs_input_grad(self) -> tuple[bool, ...]:
@@ -106,10 +135,12 @@ class Function:
 
     @classmethod
     def _forward(cls, ctx: FunctionCtx, *inputs: object) -> Any:
-        if not cls.setup_context:
-            return cls.forward(ctx, *inputs)
-        output = cls.forward(*inputs)
-        cls.setup_context(ctx, inputs, output)
+        if cls.setup_context:
+            output = cls.forward(*inputs)
+            cls.setup_context(ctx, inputs, output)
+        else:
+            output = cls.forward(ctx, *inputs)
+        ctx._save(output)
         return output
 
     @classmethod

@@ -5,6 +5,7 @@ from ._C import Object, Tensor, call_op
 from ._errors import Error
 from ._files import Path, Source, one_device, read, write
 from ._hints import Any, BinaryIO, Self
+from ._known import Known, identity
 
 
 class ScriptModule(Object):
@@ -22,9 +23,21 @@ class ScriptModule(Object):
         if name in call_op("jit::methods", self):
             return lambda *args, **kwargs: self._call(name, *args, **kwargs)
         try:
-            return call_op("jit::attribute", self, name)
+            found = call_op("jit::attribute", self, name)
         except Error as error:
             raise AttributeError(str(error)) from None
+        if isinstance(found, ScriptModule):
+            vars(found)["_shared"] = self._known()
+        return self._one(found) if isinstance(found, Tensor) else found
+
+    def _known(self) -> Known:
+        known: Known = vars(self).setdefault("_shared", Known())
+        return known
+
+    def _one(self, tensor: Tensor) -> Tensor:
+        """Only parameters keep their objects, since a script may replace its other tensors."""
+        is_known = (tensor.requires_grad and tensor.is_leaf) or identity(tensor) in self._known()
+        return self._known().one(tensor) if is_known else tensor
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"can't set {name!r}: a script's attributes are read-only here")
@@ -43,7 +56,7 @@ class ScriptModule(Object):
         return self
 
     def named_parameters(self) -> list[tuple[str, Tensor]]:
-        return list(call_op("jit::parameters", self).items())
+        return [(n, self._known().one(t)) for n, t in call_op("jit::parameters", self).items()]
 
     def named_buffers(self) -> list[tuple[str, Tensor]]:
         return list(call_op("jit::buffers", self).items())

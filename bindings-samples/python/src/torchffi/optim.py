@@ -1,10 +1,12 @@
 """Optimizers, with PyTorch's options and defaults: `help(torchffi.ops.optim.adam)` lists them."""
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, ValuesView
 
 from ._C import Object, Tensor, call_op, get_setting
 from ._hints import Any, Self
+from ._known import Known
 from ._modes import INDEX_BASE, enable_grad
+from .params import Store
 
 
 class Fixed(list[Any]):
@@ -21,6 +23,25 @@ class Fixed(list[Any]):
 
 
 _FIXED = "an optimizer's groups and their parameters can't change: use add_param_group"
+
+
+def _tensors_in(params: Any) -> Iterator[Tensor]:
+    if isinstance(params, Tensor):
+        yield params
+    elif isinstance(params, Store):
+        yield from params.trainable()
+    elif isinstance(params, list | tuple | dict):
+        for item in params.values() if isinstance(params, dict) else params:
+            yield from _tensors_in(item)
+
+
+def _settled(params: Any) -> Any:
+    """With a list for each iterator, which could be read only once."""
+    params = list(params) if isinstance(params, Iterator | ValuesView) else params
+    for group in params if isinstance(params, list | tuple) else ():
+        if isinstance(group, dict) and isinstance(group.get("params"), Iterator | ValuesView):
+            group["params"] = list(group["params"])
+    return params
 
 
 class Given:
@@ -51,11 +72,20 @@ class Optimizer(Object):
             parts = option if isinstance(option, list | tuple) else [option]
             if any(isinstance(part, Tensor) for part in parts):
                 raise TypeError("only lr can be a tensor here: give other tensors in a group")
-        params = list(params) if isinstance(params, Iterator) else params
+        params = _settled(params)
         self = super().__new__(cls, call_op(cls._op, params, *options, **named))
+        self._adopt(params)
         if isinstance(params, list | tuple):
             self._given = tuple(Given(g, i) for i, g in enumerate(params) if isinstance(g, dict))
         return self
+
+    def _known(self) -> Known:
+        known: Known = vars(self).setdefault("_tensors", Known())
+        return known
+
+    def _adopt(self, params: Any) -> None:
+        for tensor in _tensors_in(params):
+            self._known().adopt(tensor)
 
     def _take_edits(self) -> None:
         for given in self._given:
@@ -75,7 +105,8 @@ class Optimizer(Object):
         call_op("optim::zero_grad", self, set_to_none)
 
     def add_param_group(self, group: Mapping[str, Any]) -> None:
-        call_op("optim::add_group", self, group)
+        call_op("optim::add_group", self, *_settled([group]))
+        self._adopt(group["params"])
         if isinstance(group, dict):
             self._given += (Given(group, len(self.param_groups) - 1),)
 
@@ -112,7 +143,9 @@ class Group(MutableMapping[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         if key == "params":
-            return Fixed(call_op("optim::parameters", self._optimizer, self._index()))
+            known = self._optimizer._known()
+            tensors = call_op("optim::parameters", self._optimizer, self._index())
+            return Fixed(map(known.one, tensors))
         return self._options()[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
