@@ -104,7 +104,8 @@ expanded_if_path <- function(text, op, parameter) {
     name_at <- function(overload) overload$parameters[parameter][[1L]]$name %||% ""
     parameter <- vapply(call_op("torchffi::describe", op), name_at, "")
   }
-  is_path <- any(parameter %in% c("path", "source", "filename")) || endsWith(op, "load_plugin")
+  is_path <- any(parameter %in% c("path", "source", "filename", "loaders", "saver")) ||
+    grepl("(load_plugin|_file)$", op)
   if (is_path) path.expand(text) else text
 }
 

@@ -77,8 +77,8 @@ double range_magnitude(const operand *x) {
             most = integer > most ? integer : most;
         }
     } else {
-        least = reduced("min", x->value).integer;
-        most = reduced("max", x->value).integer;
+        least = reduced("amin", x->value).integer;
+        most = reduced("amax", x->value).integer;
     }
     return fmax(-(double)least, (double)most);
 }

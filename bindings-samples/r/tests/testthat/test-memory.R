@@ -60,7 +60,7 @@ test_that("callbacks are let go in any order, and the others still work", {
   rm(leaves, leaf)
 })
 
-test_that("a store keeps its loader for its children, and is collected with one that refers to it", {
+test_that("a store's loader lasts for its children, and goes with them though it refers to it", {
   before <- live_handles()
   layer <- local({
     store <- torch$params$store(list(function(path, shape) array(7, shape)))
