@@ -2,14 +2,20 @@
  * so may err only on the side of caution. */
 #include "binding.h"
 
-/* Up to here, a loop over the elements takes less time than calling an op. */
+/* Up to here, a loop over floats takes less time than calling an op. */
 enum { MOST_SCANNED = 2048 };
 
 enum { DEVICE_CPU = 0, DEVICE_META = 14, DEVICE_TYPES = 256 };
 
-static bool can_scan(const tffi_array *array) {
-    return array->device == DEVICE_CPU && array->data && array->contiguous &&
-           array->element_count <= MOST_SCANNED;
+/* How many elements from `data` on include all of a tensor's. Others among them can only widen a
+ * bound. 0 if they are out of reach, or too many. */
+static int64_t span_of(const tffi_array *array) {
+    if (array->device != DEVICE_CPU || !array->data || !array->strides)
+        return 0;
+    int64_t span = 1;
+    for (int i = 0; i < array->rank; i++)
+        span += (array->shape[i] - 1) * array->strides[i];
+    return span / 4 <= array->element_count ? span : 0;
 }
 
 static bool has_no_values(const tffi_array *array) {
@@ -45,12 +51,13 @@ bool range_is_finite(const operand *x) {
         return vector_is_finite(&x->elements);
     if (mode_of(array->dtype) <= INTSXP || has_no_values(array))
         return true;
-    bool is_finite = true;
-    if (can_scan(array) && array->dtype == TFFI_FLOAT32) {
-        for (int64_t i = 0; i < array->element_count; i++)
+    int64_t span = span_of(array);
+    bool is_finite = true, scans = span > 0 && span <= MOST_SCANNED;
+    if (scans && array->dtype == TFFI_FLOAT32) {
+        for (int64_t i = 0; i < span; i++)
             is_finite &= isfinite(((const float *)array->data)[i]) != 0;
-    } else if (can_scan(array) && array->dtype == TFFI_FLOAT64) {
-        for (int64_t i = 0; i < array->element_count; i++)
+    } else if (scans && array->dtype == TFFI_FLOAT64) {
+        for (int64_t i = 0; i < span; i++)
             is_finite &= isfinite(((const double *)array->data)[i]) != 0;
     } else if (array->element_size == 1 || array->dtype == TFFI_COMPLEX32) {
         is_finite = false; /* libtorch can't sum these */
@@ -69,16 +76,14 @@ double range_magnitude(const operand *x) {
         return 0;
     if (array->dtype != TFFI_INT64 || !array->strides)
         return range_of_dtype(array->dtype).beyond;
-    int64_t least = 0, most = 0;
-    if (can_scan(array)) {
-        for (int64_t i = 0; i < array->element_count; i++) {
-            int64_t integer = ((const int64_t *)array->data)[i];
-            least = integer < least ? integer : least;
-            most = integer > most ? integer : most;
-        }
-    } else {
-        least = reduced("amin", x->value).integer;
-        most = reduced("amax", x->value).integer;
-    }
-    return fmax(-(double)least, (double)most);
+    int64_t span = span_of(array);
+    if (!span)
+        return fmax(-(double)reduced("amin", x->value).integer,
+                    (double)reduced("amax", x->value).integer);
+    const uint64_t *integers = array->data;
+    /* The highest bit that differs from the one below it is worth at least the magnitude. */
+    uint64_t changes = 0;
+    for (int64_t i = 0; i < span; i++)
+        changes |= integers[i] ^ integers[i] << 1;
+    return (double)changes;
 }
