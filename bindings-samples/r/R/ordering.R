@@ -14,15 +14,16 @@ sort.tffi_tensor <- function(x, decreasing = FALSE, na.last = NA, partial, metho
   if (na.last) c(sorted, nans) else c(nans, sorted)
 }
 
-# order() reads a key through as.vector(), which refuses a recorded tensor. Its answer has no
-# gradient to lose, so such a key has a class that allows it.
+# Base R calls this for positions, as in order(), which have no gradient to lose, and it needs its
+# own numbers. For any other caller, a recorded tensor is its own key.
 xtfrm.tffi_tensor <- function(x) {
-  if (is_recorded(x)) return(structure(copied(x), class = c("tffi_sort_key", "tffi_tensor")))
-  keys <- numbers_of(x)
+  if (is_recorded(x) && environmentName(topenv(parent.frame())) != "base") return(copied(x))
+  keys <- detached_numbers(x)
   if (is.object(keys)) bit64::rank.integer64(keys) else xtfrm(keys)
 }
 
-as.vector.tffi_sort_key <- function(x, mode = "any") as.vector(call_op("detach", x), mode)
+# What match() compares, from R 4.6.
+mtfrm.tffi_tensor <- function(x) as.vector(call_op("detach", x))
 
 # The elements at some positions of the sorted vector. Selecting a few costs less than sorting.
 order_statistics <- function(x, positions) {

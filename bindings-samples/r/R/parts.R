@@ -73,7 +73,9 @@ diff.tffi_tensor <- function(x, lag = 1L, differences = 1L, ...) {
   check_count(lag, "lag", 1L)
   check_count(differences, "differences", 1L)
   if (!is.matrix(x)) x <- flattened(x)
-  if (lag * differences >= nrow(x)) return(picked(flattened(x), integer()))
+  if (lag * differences >= nrow(x)) {
+    return(picked(if (getRversion() >= "4.6") promoted(x, "integer") else flattened(x), integer()))
+  }
   for (i in seq_len(differences)) {
     count <- nrow(x) - lag
     x <- call_zero_based("narrow", x, 0L, lag, count) - call_zero_based("narrow", x, 0L, 0L, count)

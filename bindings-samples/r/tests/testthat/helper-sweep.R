@@ -114,3 +114,11 @@ expect_as_array <- function(call, ...) {
     testthat::expect_identical(found, "right", info = paste(deparse1(call), deparse1(input)))
   }
 }
+
+# `...` are constants of the program.
+expect_program <- function(call, input, ...) {
+  call <- do.call(substitute, list(substitute(call), list(...)))
+  for (recorded in c(FALSE, TRUE)) {
+    testthat::expect_identical(outcome(call, input, recorded), "right")
+  }
+}

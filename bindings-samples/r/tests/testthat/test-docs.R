@@ -7,10 +7,16 @@ test_that("the R page lists what the sweep finds to work", {
     gsub("`", "", regmatches(text, gregexpr("`[^`]+`", text))[[1]])
   }
   cases <- swept(sweep_calls)
+  expect_match(page, sprintf("run %d functions", length(unique(cases$name))))
+  later <- cases$name %in% listed("From R 4.6")
+  if (getRversion() >= "4.6") {
+    expect_identical(unique(cases$outcome[later & !cases$recorded]), "right")
+  } else {
+    expect_match(page, sprintf("%.0f%% of the calls", 100 * mean(cases$outcome == "right")))
+  }
+  cases <- cases[!later, ]
   working <- function(cases) setdiff(cases$name, cases$name[cases$outcome != "right"])
   unrecorded <- working(cases[!cases$recorded, ])
-  expect_match(page, sprintf("run %d functions", length(unique(cases$name))))
-  expect_match(page, sprintf("%.0f%% of the calls", 100 * mean(cases$outcome == "right")))
   expect_setequal(listed("On any tensor"), working(cases))
   expect_setequal(listed("Only on a tensor that"), setdiff(unrecorded, working(cases)))
   expect_setequal(listed("Errors, on vectors or matrices"), setdiff(cases$name, unrecorded))

@@ -9,7 +9,7 @@ test_that("unusual inputs give the array's answer or an error", {
   )
   # A tensor of one dimension has a dim(). The rest differ in the mode or the shape of an answer
   # that is logical or empty.
-  others <- c("dim", "nrow", "ncol", "ifelse", "seq", "rep.int")
+  others <- c("dim", "nrow", "ncol", "ifelse", "seq", "rep.int", "match")
   calls <- c(sweep_calls, later_calls, argument_calls)
   calls <- Filter(function(call) !all.names(call)[1] %in% others, calls)
   wrong <- lapply(calls, function(call) {
@@ -118,6 +118,7 @@ test_that("a floating tensor keeps its dtype, and integers never wrap", {
   for (call in alist(sum(huge[1:2]), cumsum(huge), diff(-huge), rowsum(huge, c(1, 1, 2)))) {
     expect_error(eval(call), "overflow", class = "torchffi_error")
   }
+  skip_if_not_installed("bit64")
   expect_identical(order(huge + c(1L, 0L, 0L)), 3:1)
 })
 

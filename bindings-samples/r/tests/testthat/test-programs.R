@@ -1,12 +1,5 @@
 # Programs as R's users write them, each run on arrays and on tensors.
 
-expect_program <- function(call, input, ...) {
-  call <- do.call(substitute, list(substitute(call), list(...)))
-  for (recorded in c(FALSE, TRUE)) {
-    testthat::expect_identical(outcome(call, input, recorded), "right")
-  }
-}
-
 cars <- as.matrix(datasets::mtcars[1:12, c("wt", "qsec", "drat")])
 mileage <- datasets::mtcars$mpg[1:12]
 
