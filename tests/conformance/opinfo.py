@@ -22,7 +22,7 @@ CHECKS = {"by_name": by_name.check, "replay": replay.check}
 
 # The calls that may be skipped for each reason: in the whole run, and with --share 3.
 MOST_SKIPPED = {
-    None: {by_name.MISSING: 2842, by_name.CHUNKED: 210},
+    None: {by_name.MISSING: 2806, by_name.CHUNKED: 210},
     3: {by_name.MISSING: 102, by_name.CHUNKED: 6},
 }
 
