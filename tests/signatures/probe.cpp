@@ -22,7 +22,7 @@ void write(std::ostream &out, const c10::IValue &value) {
             write(out, item);
         out << "]";
     } else if (value.isTensor()) {
-        out << "Tensor:" << value.toTensor().numel();
+        out << "Tensor:" << value.toTensor().numel() + value.toTensor().storage_offset();
     } else if (value.isInt()) {
         out << "int:" << value.toInt();
     } else if (value.isSymInt()) {

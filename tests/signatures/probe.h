@@ -2,7 +2,7 @@
  *
  * Values are written as `Tensor:ELEMENTS`, `int:N`, `float:HEX`, `complex:HEX:HEX`, `bool:0`,
  * `str:TEXT`, `Device:NAME`, `Generator:SEED`, `Storage:BYTES`, `Stream:DEVICE`, `none` and
- * `[...]`, each with a space after it.
+ * `[...]`, each with a space after it. ELEMENTS includes those before the storage offset.
  */
 #ifndef PROBE_H
 #define PROBE_H

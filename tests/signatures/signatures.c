@@ -108,7 +108,10 @@ static tffi_value make_item(type of, place *at, FILE *expected) {
     int serial = ++at->serial, turn = serial + at->round;
     if (type_is(of, "Tensor") || type_is(of, "Storage") || type_is(of, "Generator")) {
         fprintf(expected, "%.*s:%d ", (int)of.base_length, of.spelling, serial);
-        return make_handle(of, serial);
+        tffi_value handle = make_handle(of, serial);
+        /* Some losses are called only on equal shapes, so the target differs by its offset. */
+        bool is_target = at->position == 1 && !of.is_list && strcmp(at->name, "target") == 0;
+        return is_target ? CALL("narrow", handle, tffi_int(0), tffi_int(-1), tffi_int(1)) : handle;
     }
     if (type_is(of, "Stream")) {
         fputs("Stream:meta ", expected);
