@@ -40,8 +40,11 @@ static int64_t excess(int64_t live, int64_t low) { return live - low - allowed_g
 
 static void set_due(const meter *changed, bool is_due) {
     uint64_t bit = UINT64_C(1) << (changed - meters);
-    if (is_due != !!(atomic_load_explicit(&due, memory_order_relaxed) & bit))
-        is_due ? (due |= bit) : (due &= ~bit);
+    bool was_due = atomic_load_explicit(&due, memory_order_relaxed) & bit;
+    if (is_due && !was_due)
+        due |= bit;
+    else if (was_due && !is_due)
+        due &= ~bit;
     notices_set(TFFI_COLLECT, atomic_load_explicit(&due, memory_order_relaxed) != 0);
 }
 
