@@ -257,12 +257,22 @@ def test_a_whole_module_gives_the_store_its_state_dict(protocol, zipped):
     assert_holds(Store(torchffi.load(content)), model.state_dict())
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_weights_are_found_inside_other_objects():
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.ReLU())
     weights = model.state_dict()
     for holder in {"ema": model}, argparse.Namespace(ema=weights), Settings(ema=weights):
         assert_holds(Store(loader(saved(holder), rename={"ema": ""})), weights)
-    assert_holds(Store(saved(torch.fx.symbolic_trace(model))), weights)
+    for wrapped in torch.fx.symbolic_trace(model), torch.compile(model):
+        assert_holds(Store(saved(wrapped)), wrapped.state_dict())
+
+
+def test_much_repeated_settings_dont_cost_a_model_its_tied_modules():
+    settings, tied = argparse.Namespace(labels=list(range(50_000))), torch.nn.LSTM(1, 1)
+    model = torch.nn.Sequential(tied, *[torch.nn.ReLU() for _ in range(50)], tied)
+    for layer in model[1:-1]:
+        layer.settings = settings
+    assert_holds(Store(saved(model)), model.state_dict())
 
 
 def test_a_submodule_that_was_omitted_is_an_error():

@@ -25,6 +25,7 @@ static LIST_HEAD(, io_mapping) mappings;
 io_mapping *io_mapping_open(tffi_job *job, const char *path, int descriptor, int64_t size) {
     io_mapping *mapping = calloc(1, sizeof *mapping);
     void *address = MAP_FAILED;
+    errno = ENOMEM; /* an allocator needn't set it */
     if (mapping && fstat(descriptor, &mapping->file) == 0 && (mapping->path = realpath(path, NULL)))
         address = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
                        descriptor, 0);

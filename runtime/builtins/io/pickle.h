@@ -150,7 +150,8 @@ typedef struct pickle_node {
     enum { PICKLE_WAITING, PICKLE_STARTED, PICKLE_DONE } progress;
     tffi_value value; /* once evaluated, for any kind but a global */
     int64_t cost;     /* once evaluated: what it counts towards IO_MAX_EXPANSION */
-    int64_t height;   /* once evaluated: the levels of nesting in its value, or more */
+    int32_t height;   /* once evaluated: the levels of nesting in its value, or more */
+    bool has_tensors; /* once evaluated */
     io_vector items;  /* of pointers to nodes */
     union {
         const pickle_global *global;

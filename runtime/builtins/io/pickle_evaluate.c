@@ -11,7 +11,8 @@ enum { TEXT_PER_VALUE = sizeof(tffi_value) };
 enum { DEEPEST_NODE = 256 };
 
 /* Objects that all refer to one another would expand without end. So the further references to
- * objects that aren't small have an allowance, and those past it are omitted. */
+ * objects that aren't small have an allowance, and those past it are omitted. Objects that hold
+ * tensors have their own, so that a model's much repeated settings don't cost it a tied module. */
 enum { SMALL_OBJECT = 100, REPEATED_OBJECTS = IO_MAX_EXPANSION / 10 };
 
 typedef struct evaluation {
@@ -22,8 +23,9 @@ typedef struct evaluation {
     lookup *storage_numbers; /* by key, into `storages` */
     io_vector storages;
     int64_t cost, allowance;
-    int64_t spelled_text;  /* the part of the cost that is text in its first place, which is free */
-    int64_t repeated_cost; /* the part that counts towards REPEATED_OBJECTS */
+    int64_t spelled_text; /* the part of the cost that is text in its first place, which is free */
+    int64_t repeated_costs[2]; /* towards REPEATED_OBJECTS, without tensors and with */
+    int64_t tensors_met;
     int64_t depth, deepest;
 } evaluation;
 
@@ -280,7 +282,7 @@ static tffi_value evaluate_by_kind(evaluation *e, const pickle_node *node) {
 }
 
 static void evaluate_afresh(evaluation *e, pickle_node *node) {
-    int64_t cost_before = e->cost, deepest_before = e->deepest;
+    int64_t cost_before = e->cost, deepest_before = e->deepest, tensors_before = e->tensors_met;
     node->progress = PICKLE_STARTED;
     charge(e, 1);
     e->deepest = e->depth++;
@@ -288,7 +290,8 @@ static void evaluate_afresh(evaluation *e, pickle_node *node) {
     e->depth--;
     node->progress = PICKLE_DONE;
     node->cost = node->value.kind == TFFI_TENSOR ? 1 : e->cost - cost_before;
-    node->height = values_has_items(&node->value) ? e->deepest - e->depth : 0;
+    node->height = values_has_items(&node->value) ? (int32_t)(e->deepest - e->depth) : 0;
+    node->has_tensors = node->value.kind == TFFI_TENSOR || e->tensors_met > tensors_before;
     e->deepest = deepest_before;
 }
 
@@ -311,11 +314,12 @@ static tffi_value evaluate(evaluation *e, pickle_node *node) {
         if (e->depth + node->height > VALUES_MAX_NESTING)
             return omit(e, node, "depth");
         if (is_repeated && node->cost > SMALL_OBJECT &&
-            (e->repeated_cost += node->cost) > REPEATED_OBJECTS)
+            (e->repeated_costs[node->has_tensors] += node->cost) > REPEATED_OBJECTS)
             return omit(e, node, "repeat");
     }
     charge(e, is_repeated ? node->cost : 0);
     reach(e, node->height);
+    e->tensors_met += node->has_tensors;
     return node->value;
 }
 

@@ -74,8 +74,8 @@ static tffi_value module_contents(tffi_job *job, tffi_value state) {
                 continue;
             if (inspect_find(item, RECORDS_OMITTED).kind != TFFI_NONE)
                 IO_CORRUPT(job,
-                           "the submodule '%.*s' is nested too deep or holds its own parent: "
-                           "save the module's state_dict",
+                           "the submodule '%.*s' is nested too deep, repeated too often or "
+                           "part of a cycle: save the module's state_dict",
                            IO_TEXT(name));
             inspect_put(&contents, name, item);
         }
@@ -84,9 +84,11 @@ static tffi_value module_contents(tffi_job *job, tffi_value state) {
 }
 
 /* Parts may repeat one another, as in a dict whose items are also its attributes, so the first
- * that has tensors serves. A module of torch.fx has its state as its first argument. */
+ * that has tensors serves. A module of torch.fx has its state as its first argument, and one of
+ * torch.compile has the module that it wraps. */
 tffi_value records_contents(tffi_job *job, tffi_value value) {
     static const char *const parts[] = {"items", "elements", "state", "kwargs", "args"};
+    static const char compiled_class[] = "torch._dynamo.eval_frame.OptimizedModule";
     if (!records_is_record(value))
         return value;
     tffi_value state = inspect_find(value, "state"), args = inspect_find(value, "args");
@@ -94,6 +96,10 @@ tffi_value records_contents(tffi_job *job, tffi_value value) {
         return module_contents(job, state);
     if (args.kind == TFFI_LIST && args.count > 0 && is_module_state(args.items[0]))
         return module_contents(job, args.items[0]);
+    if (args.kind == TFFI_LIST && args.count > 0 &&
+        inspect_is_text(inspect_find(value, RECORDS_CLASS), compiled_class))
+        return job->api->copy(
+            job, tffi_span(TFFI_DICT, TFFI_ITEMS(tffi_string("_orig_mod"), args.items[0])));
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (holds_tensors(inspect_find(value, parts[i])))
             return inspect_find(value, parts[i]);

@@ -57,8 +57,10 @@ def _leaf_dtypes(data: Any, levels: int = 64) -> set[str] | None:
         return {data.dtype.name} if data.dtype.kind in "biufc" else None
     if not isinstance(data, list | tuple) or not levels:
         return {_NUMBER_DTYPES[type(data)]} if type(data) in _NUMBER_DTYPES else None
+    samples = dict(zip(map(type, data), data, strict=True)).values()
+    are_numbers = not any(hasattr(sample, "__len__") for sample in samples)
     found: set[str] = set()
-    for item in data:
+    for item in samples if are_numbers else data:  # a number's type decides its dtype
         if (more := _leaf_dtypes(item, levels - 1)) is None:
             return None
         found |= more
