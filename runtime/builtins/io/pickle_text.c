@@ -55,7 +55,8 @@ tffi_value pickle_check_unicode(tffi_job *job, tffi_value string) {
         return string;
     tffi_value shifted = job->api->copy(job, string);
     for (int64_t i = 0; i < shifted.count; i++)
-        ((char *)shifted.text)[i] += shifted.text[i] == '\xed';
+        if (shifted.text[i] == '\xed') /* a surrogate then passes for a private character */
+            ((char *)shifted.text)[i] = '\xee';
     string.kind = TFFI_BYTES;
     return io_is_utf8(shifted) ? string : tffi_none();
 }
