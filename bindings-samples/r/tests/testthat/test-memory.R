@@ -73,27 +73,31 @@ test_that("a store's loader lasts for its children, and goes with them though it
 })
 
 test_that("conversions hold up when R collects at every allocation", {
+  # Collections are quicker in a new R, which has few objects.
+  results <- in_new_r({
+    x <- as_tensor(matrix(c(2, 1, 4, 3), 2))
+    rows <- as_tensor(2:1)
+    work <- compiler::cmpfun(function() {
+      list(
+        torch$sort(x, 1, descending = FALSE)$indices, x[rows, 2], x[-1, ], x[4], x[x > 2],
+        sqrt(rows), x$sum(1), rows %*% x, x %*% 1:2, `[<-`(x, 2, 1:2, value = 0),
+        `[<-`(x, x > 2, value = 0), `[<-`(x, c(4, 4), value = rows), x + 1:2,
+        `[<-`(x$view(4), -2, value = 0), x %/% Inf, unserialize(serialize(x, NULL))
+      )
+    })
+    work()
+    gctorture(TRUE)
+    results <- work()
+    gctorture(FALSE)
+    lapply(results, as.vector)
+  })
   m <- matrix(c(2, 1, 4, 3), 2)
-  x <- as_tensor(m)
-  rows <- as_tensor(2:1)
-  work <- function() {
-    list(
-      torch$sort(x, 1, descending = FALSE)$indices, x[rows, 2], x[-1, ], x[4], x[x > 2], sqrt(rows),
-      x$sum(1), rows %*% x, x %*% 1:2, `[<-`(x, 2, 1:2, value = 0), `[<-`(x, x > 2, value = 0),
-      `[<-`(x, c(4, 4), value = rows), x + 1:2, `[<-`(x$view(4), -2, value = 0),
-      x %/% Inf, unserialize(serialize(x, NULL))
-    )
-  }
-  work()
-  gctorture(TRUE)
-  results <- work()
-  gctorture(FALSE)
   expected <- list(
     c(2, 1, 2, 1), m[2:1, 2], m[-1, ], m[4], m[m > 2], sqrt(2:1),
     colSums(m), c(5, 11), c(10, 7), c(2, 0, 4, 0), c(2, 1, 0, 0), c(2, 1, 4, 1),
     c(m + 1:2), c(0, 4, 0, 0), numeric(4), c(m)
   )
-  expect_equal(lapply(results, as.vector), expected)
+  expect_equal(results, expected)
 })
 
 test_that("running out of memory collects garbage before it gives up", {
