@@ -71,6 +71,12 @@ Test(weights, loaded_tensors_count_their_own_share_of_the_live_bytes) {
     cr_assert(added >= 4 << 12 && added < 6 << 12, "%d bytes were added", (int)added);
 }
 
+Test(weights, a_list_as_a_key_is_saved_as_a_tuple) {
+    tffi_value one = tffi_int(1);
+    tffi_value key = CALL("io::load", CALL("io::save_bytes", DICT(LIST(one), one))).items[0];
+    cr_assert(key.flags & TFFI_TUPLE && key.count == 1 && key.items[0].integer == 1);
+}
+
 Test(weights, what_would_lose_data_is_refused_and_leaves_no_file) {
     tffi_value w = tffi_named("w", FLOATS(1));
     for (int i = 0; i < 2; i++) {
@@ -80,6 +86,8 @@ Test(weights, what_would_lose_data_is_refused_and_leaves_no_file) {
         FAILS(TFFI_ERROR_VALUE, "UTF-8", "io::save", LIST(tffi_named("\xff", w)), path);
     }
     tffi_value pt = tffi_string(names[0]), safetensors = tffi_string(names[1]);
+    FAILS(TFFI_ERROR_VALUE, "is given twice", "io::save", DICT(w, pt, w, pt), pt);
+    FAILS(TFFI_ERROR_TYPE, "can't be a dict", "io::save", DICT(LIST(DICT(pt, pt)), pt), pt);
     FAILS(TFFI_ERROR_TYPE, "w is not a tensor", "io::save", WEIGHTS(LIST(w)), safetensors);
     FAILS(TFFI_ERROR_TYPE, "state_dict", "io::save", call("torchffi::generator", NULL, 0), pt);
     FAILS(TFFI_ERROR_VALUE, "only safetensors has metadata", "io::save", LIST(w), pt,

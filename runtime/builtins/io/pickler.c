@@ -3,24 +3,39 @@
 
 static void put_value(pickler *p, tffi_value value);
 
-/* Python keeps only the last of equal keys, and refuses those that it can't hash. */
+/* Python keeps only the last of equal keys. */
 static void check_keys(tffi_job *job, tffi_value dict) {
     int64_t mark = job->api->mark(job);
-    lookup *strings = io_lookup_new(job), *numbers = io_lookup_new(job);
+    lookup *strings = io_lookup_new(job), *others = io_lookup_new(job);
     for (int64_t i = 0; i < dict.count && !job->status; i += 2) {
-        tffi_value key = dict.items[i];
-        if (key.kind == TFFI_DICT || (key.kind == TFFI_LIST && !(key.flags & TFFI_TUPLE)))
-            TFFI_FAIL(job, TFFI_ERROR_TYPE, "a dict's key can't be a list or a dict");
+        tffi_value key = tffi_named(NULL, dict.items[i]);
+        lookup *seen = key.kind == TFFI_STRING ? strings : others;
         if (key.kind == TFFI_INT)
             key = job->api->format(job, "%ld", key.integer);
+        if (key.kind == TFFI_TENSOR)
+            key = job->api->format(job, "<tensor %#lx>",
+                                   TFFI_CALL(job, "autograd::_identity", key).a);
         if (key.kind != TFFI_STRING)
             continue;
-        lookup *seen = dict.items[i].kind == TFFI_INT ? numbers : strings;
         if (lookup_find(seen, key) >= 0)
             TFFI_FAIL(job, TFFI_ERROR_VALUE, "the key %.*s is given twice", IO_TEXT(key));
         lookup_set(job, &seen, key, 0);
     }
     job->api->rewind(job, mark);
+}
+
+/* Python can't hash a list, and R has no tuple, so a list in a key is written as a tuple. */
+static void put_key(pickler *p, tffi_value key) {
+    if (key.kind == TFFI_DICT) {
+        TFFI_FAIL(p->job, TFFI_ERROR_TYPE, "a dict's key can't be a dict");
+    } else if (key.kind == TFFI_LIST) {
+        pickler_put_code(p, OP_MARK);
+        for (int64_t i = 0; i < key.count && !p->job->status; i++)
+            put_key(p, key.items[i]);
+        pickler_put_code(p, OP_TUPLE);
+    } else {
+        put_value(p, key);
+    }
 }
 
 static void put_container(pickler *p, tffi_value value) {
@@ -32,7 +47,7 @@ static void put_container(pickler *p, tffi_value value) {
         pickler_put_code(p, dict ? OP_EMPTY_DICT : OP_EMPTY_LIST);
     pickler_put_code(p, OP_MARK);
     for (int64_t i = 0; i < value.count && !p->job->status; i++)
-        put_value(p, value.items[i]);
+        (dict && i % 2 == 0 ? put_key : put_value)(p, value.items[i]);
     pickler_put_code(p, tuple ? OP_TUPLE : dict ? OP_SETITEMS : OP_APPENDS);
 }
 
