@@ -12,10 +12,11 @@ MODELS += models-julia
 .PHONY: julia test-julia lint-julia models-julia
 
 julia: runtime env-julia
-	$(ACTIVATE) $(JULIA) -e 'using TorchFFI'
+	$(ACTIVATE) $(JULIA) -e 'using TorchFFI, Statistics'
 
 test-julia: julia
 	$(ACTIVATE) $(JULIA) --threads=4 --optimize=0 $(JULIA_PACKAGE)/test/runtests.jl
+	$(ACTIVATE) $(JULIA) --compile=min --optimize=0 $(JULIA_PACKAGE)/test/runtests.jl sweep
 
 lint-julia: julia
 	$(ACTIVATE) $(JULIA) $(JULIA_PACKAGE)/test/lint.jl $(JULIA_PACKAGE) tests

@@ -8,18 +8,21 @@ module TorchFFI
 
 using Base.Broadcast: Broadcast, Broadcasted, BroadcastStyle
 using Base.ScopedValues: ScopedValue, with
-using LinearAlgebra: Adjoint, Transpose
+using LinearAlgebra
+using Printf: Printf
 using Serialization: Serialization, AbstractSerializer
 
 export Tensor, TorchError, call_op, torch, ops, load_plugin
 export scope, keep, index_base, no_grad, enable_grad, inference_mode, autocast, differentiable
-public Op, Object
+export gradient
+public Op, Object, OrderedDict
 
 "At exit, Julia runs the finalizers even of what other threads still use. Ours then do nothing."
 const IS_EXITING = Threads.Atomic{Bool}(false)
 
 include("abi.jl")
 include("memos.jl")
+include("dicts.jl")
 include("handles.jl")
 include("ledgers.jl")
 include("roots.jl")
@@ -32,13 +35,27 @@ include("scopes.jl")
 include("callbacks.jl")
 include("namespaces.jl")
 include("properties.jl")
+include("optimizers.jl")
 include("arrays.jl")
+include("mirrors.jl")
 include("copies.jl")
 include("indexing.jl")
 include("assignment.jl")
+include("iteration.jl")
 include("broadcast.jl")
+include("kernels.jl")
 include("promotion.jl")
+include("tracing.jl")
 include("operators.jl")
+include("numbers.jl")
+include("shapes.jl")
+include("joining.jl")
+include("reductions.jl")
+include("searching.jl")
+include("matrices.jl")
+include("factorizations.jl")
+include("updates.jl")
+include("gradient.jl")
 include("precompile.jl")
 
 function __init__()::Nothing

@@ -22,8 +22,8 @@ end
 end
 
 const OK, ERROR_CALLBACK = Int32(0), Int32(15)
-const NO_FLAGS, RECEIVER, TUPLE, BORROWED, RETRY = UInt32.((0, 1, 2, 4, 16))
-const WARNED, COLLECT, DRAIN = UInt32.((256, 512, 1024))
+const NO_FLAGS, RECEIVER, TUPLE, BORROWED = UInt32.((0, 1, 2, 4))
+const WARNED, DRAIN = UInt32.((256, 1024))
 const COLUMN_MAJOR, CPU = Int32(1), Int32(0)
 
 "The dtypes that are Julia types, with libtorch's codes."

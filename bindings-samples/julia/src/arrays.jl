@@ -1,5 +1,10 @@
 # Arrays in and out, a tensor's size and element type, and printing.
 
+const Operand = Union{Tensor,AbstractArray}
+const OPERAND_PAIRS = ((Tensor, Operand), (AbstractArray, Tensor))
+const Plain = Union{Number,AbstractArray{<:Number}}
+const Part = Union{Tensor,Plain}
+
 "Its pointers last while the tensor is preserved."
 @inline function describe(tensor::Tensor)::Description
     description, result = Ref(Description()), Ref{Value}()
@@ -45,10 +50,13 @@ zero_element(tensor::Tensor) = get(ZEROS, describe(tensor).dtype, 0f0)
 function Tensor(array::Union{AbstractArray,Number}; dtype=nothing, device=nothing,
                 requires_grad::Bool=false)
     tensor = shared(array)
-    if dtype !== nothing || device !== nothing
-        tensor = torch.to(tensor; dtype, device)::Tensor
+    if dtype !== nothing
+        code = dtype_code(dtype)
+        haskey(ELEMENT_TYPES, code) && (tensor = converted(tensor, ELEMENT_TYPES[code]))
+        tensor = cast(tensor, code)
     end
-    requires_grad && torch.requires_grad_(tensor)
+    device === nothing || (tensor = bare.to(tensor; device)::Tensor)
+    requires_grad && bare.requires_grad_(tensor)
     return tensor
 end
 
@@ -64,6 +72,7 @@ memory(array::AbstractArray) = parent(array) === array ? array : memory(parent(a
 end
 
 function shared(array::StridedArray{T})::Tensor where {T}
+    isbitstype(T) || return joined_numbers(array)
     owner = memory(array)
     return GC.@preserve owner with_layout(array) do layout
         # Other dense arrays may be read-only, as a string's code units are.
@@ -75,11 +84,12 @@ end
 
 shared(number::Number)::Tensor = shared(fill(number))
 shared(array::PermutedDimsArray{T,N,order}) where {T,N,order} =
-    permutedims_view(shared(parent(array)), collect(Int, order))
+    bare.permute(shared(parent(array)), order)
 shared(array::Union{Transpose{<:Number},Adjoint{<:Real}})::Tensor = transpose(shared(parent(array)))
 
 function shared(array::AbstractArray)::Tensor
     Base.require_one_based_indexing(array)
+    isbitstype(eltype(array)) || return joined_numbers(array)
     return shared(Array(array))
 end
 
@@ -98,6 +108,7 @@ end
 # ---- Out
 
 function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int)::Nothing
+    refreshed(tensor)
     GC.@preserve tensor request() do cx, result
         @ccall gc_safe=true LIBRARY.tffi_tensor_copy_out(
             cx::Ptr{Cvoid}, Value(tensor)::Ref{Value}, dtype::Int32, COLUMN_MAJOR::Int32,
@@ -106,18 +117,32 @@ function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int):
     return nothing
 end
 
-function elements(tensor::Tensor, ::T, sizes::Dims{N})::Array{T,N} where {T,N}
+function read_array(tensor::Tensor, ::T, sizes::Dims{N})::Array{T,N} where {T,N}
     array = Array{T,N}(undef, sizes)
     GC.@preserve array copy_out(tensor, dtype_code(T), Ptr{Cvoid}(pointer(array)), sizeof(array))
     return array
 end
 
-Base.Array(tensor::Tensor) = elements(tensor, zero_element(tensor), size(tensor))
+Base.Array(tensor::Tensor) = read_array(tensor, zero_element(tensor), size(tensor))
 Base.Array{T}(tensor::Tensor) where {T} = convert(Array{T}, Array(tensor))
-Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(Array(tensor))
+
+# Julia code calls these on whatever it is given, with no thought of a gradient.
+Base.Array{T,N}(tensor::Tensor) where {T,N} = Array{T,N}(unrecorded_array(tensor))
 (::Type{Array{T,N} where T})(tensor::Tensor) where {N} = Array{eltype(tensor),N}(tensor)
-Base.convert(A::Type{<:Array}, tensor::Tensor)::Array = A(tensor)
-Base.collect(tensor::Tensor)::Array = Array(tensor)
+Base.convert(A::Union{Type{<:Array{<:Number}},Type{Array},Type{Vector},Type{Matrix}}, x::Tensor) =
+    convert(A, unrecorded_array(x))
+Base.collect(tensor::Tensor)::Array = unrecorded_array(tensor)
+Base.collect(::Type{T}, tensor::Tensor) where {T} = collect(T, elements(tensor))
+
+"Whether autograd would record an op on this value."
+is_recorded(tensor::Tensor)::Bool = describe(refreshed(tensor)).requires_grad && is_recording()
+is_recorded(_)::Bool = false
+
+unrecorded_array(tensor::Tensor)::Array = is_recorded(tensor) ? refuse_reading() : Array(tensor)
+
+refuse_reading()::Union{} = throw(ArgumentError(
+    "this would read the numbers of a tensor that autograd records, and so drop its gradient. " *
+    "If you mean to, use detach(t), t.item() or Array(t)"))
 
 @noinline load_like(::T, data::Ptr{Cvoid}) where {T} = unsafe_load(Ptr{T}(data))
 
@@ -125,6 +150,7 @@ Base.collect(tensor::Tensor)::Array = Array(tensor)
 function stored_element(tensor::Tensor, layout::Description, index::Int)::Union{Number,Nothing}
     sample = get(ZEROS, layout.dtype, nothing)
     sample !== nothing && layout.device == CPU && layout.data != C_NULL || return nothing
+    refreshed(tensor)
     rest, offset = index - 1, 0
     GC.@preserve tensor begin
         for dim in 1:layout.rank
@@ -135,17 +161,12 @@ function stored_element(tensor::Tensor, layout::Description, index::Int)::Union{
     end
 end
 
-"The one element, as a number."
+"The one element, as a number with no gradient: Julia's spelling of `item`."
 function Base.getindex(tensor::Tensor)::Number
     layout = describe(tensor)
     layout.element_count == 1 || throw(BoundsError(tensor, ()))
     return @something stored_element(tensor, layout, 1) only(Array(tensor))
 end
-
-function Base.iterate(tensor::Tensor, (array, i)::Tuple{Array,Int}=(Array(tensor), 1))
-    return i > length(array) ? nothing : (array[i], (array, i + 1))
-end
-Base.IteratorEltype(::Type{Tensor}) = Base.EltypeUnknown()
 
 # ---- Printing
 
@@ -157,7 +178,7 @@ end
 
 function Base.show(io::IO, tensor::Tensor)
     try
-        get(io, :compact, false) ? summary(io, tensor) : print(io, torch.format(tensor))
+        get(io, :compact, false) ? summary(io, tensor) : print(io, bare.format(tensor))
     catch error
         error isa TorchError{:stale_handle} || rethrow()
         print(io, "released Tensor")

@@ -13,11 +13,11 @@ Base.show(io::IO, selection::Selection) = show(io, copy(selection))
 target(tensor::Tensor, indices::Vararg{Strided,N}) where {N} =
     @something strided_view(tensor, indices...) Selection(tensor, Any[indices...])
 target(tensor::Tensor, @nospecialize(indices...))::Selection =
-    Selection(tensor, host_indices(indices...))
+    Selection(tensor, host_indices(tensor, indices...))
 
 function target(tensor::Tensor, index::Tensor)::Selection
     stays = is_mask(index, tensor) && isdisjoint(extent(index), extent(tensor))
-    return Selection(tensor, Any[stays ? index : on_host(index)])
+    return Selection(tensor, stays ? Any[index] : host_indices(tensor, index))
 end
 
 Base.dotview(tensor::Tensor, indices...) = target(writable(tensor), indices...)
@@ -30,48 +30,53 @@ end
 "Writes `values`, once `fit(values, shape)` has given them the selection's shape."
 function assign!((; tensor, indices)::Selection, @nospecialize(values), fit::Function)::Nothing
     if values isa Number && fit === repeated && get(indices, 1, nothing) isa Tensor
-        torch.masked_fill_(tensor, indices[1], eltype(tensor)(values))
+        bare.masked_fill_(tensor, indices[1], eltype(tensor)(values))
         return nothing
     end
-    indices = host_indices(indices...)
+    indices = host_indices(tensor, indices...)
     view = strided_view(tensor, indices...)
     view === nothing || return assign!(view, values, fit)
     if is_everything(indices)
         with_source(tensor, values) do source
-            torch.copy_(tensor, reshaped(fit(source, [length(tensor)]), shape(tensor)))
+            bare.copy_(tensor, reshaped(fit(source, [length(tensor)]), shape(tensor)))
         end
     elseif is_orthogonal(tensor, indices)
-        assign_by_dimension!(view_and_picks(tensor, indices)..., values, fit)
+        assign_by_dimension!(tensor, indices, values, fit)
     else
         assign_positions!(tensor, positions(tensor, indices), values, fit)
     end
     return nothing
 end
 
-function assign_by_dimension!(view::Tensor, picks::Vector{Any}, @nospecialize(values),
+"Takes a view by the indices that allow one, and writes to the positions that the others pick."
+function assign_by_dimension!(tensor::Tensor, indices::Vector{Any}, @nospecialize(values),
                               fit::Function)::Nothing
-    sizes = Int[picked === nothing ? size(view, dim) : length(picked::Tensor)
-                for (dim, picked) in enumerate(picks)]
+    strided = Any[is_strided(index) ? index : (:) for index in indices]
+    view = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
+    picks = Any[is_strided(index) ? nothing : picked(tensor, dim, index)
+                for (dim, index) in enumerate(indices) if !(index isa Position)]
+    sizes = Int[pick === nothing ? size(view, dim) : length(pick::Tensor)
+                for (dim, pick) in enumerate(picks)]
     return with_source(view, values) do source
-        one_based(() -> torch.assign_(view, picks, fit(source, sizes)))
+        bare.assign_(view, picks, fit(source, sizes))
     end
 end
 
 function assign_positions!(tensor::Tensor, targets::Array{Int}, @nospecialize(values),
                            fit::Function)::Nothing
     return with_source(tensor, values) do source
-        flat = vec(fit(source, collect(Int, size(targets))))
-        one_based(() -> torch.assign_(reversed(tensor), Tensor(vec(targets)), flat))
+        flat = flattened(fit(source, collect(Int, size(targets))))
+        bare.assign_(reversed(tensor), Tensor(vec(targets)), flat)
     end
 end
 
 function assign!(tensor::Tensor, @nospecialize(values), fit::Function)::Nothing
     if values isa Number && (fit === repeated || length(tensor) == 1)
-        torch.fill_(tensor, eltype(tensor)(values))
+        bare.fill_(tensor, eltype(tensor)(values))
     elseif values isa Tensor && is_ready(values, tensor)
-        torch.copy_(tensor, values)
+        bare.copy_(tensor, values)
     else
-        with_source(source -> torch.copy_(tensor, fit(source, shape(tensor))), tensor, values)
+        with_source(source -> bare.copy_(tensor, fit(source, shape(tensor))), tensor, values)
     end
     return nothing
 end
@@ -99,7 +104,7 @@ function repeated(source::Tensor, sizes::Vector{Int})::Tensor
     given == sizes && return source
     all(((dim, size),) -> size in (1, get(sizes, dim, 1)), enumerate(given)) ||
         throw(DimensionMismatch("can't broadcast a $(summary(source)) to size $(Tuple(sizes))"))
-    return torch.expand(with_rank(source, length(sizes)), sizes)
+    return bare.expand(with_rank(source, length(sizes)), sizes)
 end
 
 "Gives `f` the values in the tensor's dtype and on its device, in memory that isn't the tensor's."

@@ -1,5 +1,5 @@
 # Dots, by Julia's rules: shapes line up from the first dimension, and element types promote as an
-# Array's do. Each function in a dotted expression is one op, so gradients flow through it.
+# Array's do. A function in a dotted expression is one op, or else it is traced.
 
 const ARITHMETIC = Union{map(typeof, (+, -, *, /))...}
 const COMPARISON = Union{map(typeof, (==, !=, <, <=, >, >=))...}
@@ -7,12 +7,12 @@ const BITWISE = Union{map(typeof, (&, |, xor, ~))...}
 
 struct TensorStyle <: BroadcastStyle end
 
-Broadcast.BroadcastStyle(::Type{<:Union{Tensor,Selection}}) = TensorStyle()
+Broadcast.BroadcastStyle(::Type{<:Union{Tensor,Selection,Slices}}) = TensorStyle()
 Broadcast.BroadcastStyle(style::TensorStyle, ::BroadcastStyle) = style
 Broadcast.BroadcastStyle(style::TensorStyle, ::Broadcast.Unknown) = style
 Broadcast.broadcastable(tensor::Tensor)::Tensor = tensor
 
-@inline Broadcast.materialize(dotted::Broadcasted{TensorStyle})::Tensor = evaluate(dotted)
+@inline Broadcast.materialize(dotted::Broadcasted{TensorStyle}) = evaluate(dotted)
 
 function Broadcast.materialize!(::TensorStyle, destination, dotted::Broadcasted)
     operands = map(evaluate, dotted.args)
@@ -27,8 +27,9 @@ function Broadcast.materialize!(::TensorStyle, destination, dotted::Broadcasted)
     return destination
 end
 
-store!(array::AbstractArray, values::Tensor) = array .= Array(values)
-store!(destination::Union{Tensor,Selection}, values) = assign!(destination, values, repeated)
+store!(array::AbstractArray, values) = array .= values isa Tensor ? elements(values) : values
+store!(destination::Union{Tensor,Selection}, values) =
+    assign!(destination, values isa Ref ? values[] : values, repeated)
 
 "Does `x .+= y` and its kin in one pass, if that gives what two would."
 function update!(destination::Tensor, f::ARITHMETIC, x::Tensor, y::Union{Tensor,Real})::Bool
@@ -45,7 +46,7 @@ update!(_, _, _...)::Bool = false
     return result
 end
 
-@inline applied(dotted::Broadcasted{TensorStyle}, operands::Tuple)::Tensor =
+@inline applied(dotted::Broadcasted{TensorStyle}, operands::Tuple) =
     elementwise(dotted.f, operands...)
 
 function applied(dotted::Broadcasted, operands::Tuple)
@@ -55,7 +56,8 @@ function applied(dotted::Broadcasted, operands::Tuple)
     return broadcast(dotted.f, operands...)
 end
 
-evaluate(operand::Ref) = operand[]
+evaluate(operand::Ref{<:Number}) = operand[]
+evaluate(operand::Ref{Tensor}) = ndims(operand[]) == 0 ? operand[] : operand
 evaluate(operand::Tuple)::Vector = collect(operand)
 evaluate(operand) = operand
 
@@ -63,59 +65,43 @@ evaluate(operand) = operand
 discard(::Broadcasted{TensorStyle}, result::Tensor)::Nothing = finalize(result)
 discard(_, _)::Nothing = nothing
 
-# ---- Which op a function is
-
-op_name(f) = throw(ArgumentError("no op stands for $f in a dotted expression: call a named op, " *
-                                 "or use Array(tensor)"))
-
-for f in (:abs, :sqrt, :exp, :exp2, :expm1, :log, :log2, :log10, :log1p, :sin, :cos, :tan, :asin,
-          :acos, :atan, :sinh, :cosh, :tanh, :asinh, :acosh, :atanh, :floor, :ceil, :round, :trunc,
-          :hypot, :angle, :isnan, :isinf, :isfinite, :clamp)
-    @eval op_name(::typeof($f))::Symbol = $(QuoteNode(f))
-end
-
-for (f, name) in (:+ => :add, :- => :sub, :* => :mul, :/ => :div, :^ => :pow, :(==) => :eq,
-                  :!= => :ne, :< => :lt, :<= => :le, :> => :gt, :>= => :ge, :max => :maximum,
-                  :min => :minimum, :mod => :remainder, :rem => :fmod, :inv => :reciprocal,
-                  :! => :bitwise_not, :~ => :bitwise_not, :& => :bitwise_and, :| => :bitwise_or,
-                  :xor => :bitwise_xor, :ifelse => :where)
-    @eval op_name(::typeof($f))::Symbol = $(QuoteNode(name))
-end
-
-"Runs `f` on operands whose ranks and dtypes agree."
-@inline kernel(f::F, operands::Vararg{Any,N}) where {F,N} =
-    getproperty(torch, op_name(f))(operands...)
-kernel(f::Union{typeof(+),typeof(*)}, number::Real, x::Tensor) = kernel(f, x, number)
-kernel(f::Union{typeof(-),typeof(/)}, number::Real, x::Tensor) =
-    kernel(f, beside(x, number, describe(x).dtype), x)
-kernel(::typeof(-), x) = torch.neg(x)
-kernel(::typeof(atan), y, x) = torch.atan2(y, x)
-kernel(::typeof(div), x, y) = quotient(x, y, "trunc")
-kernel(::typeof(fld), x, y) = quotient(x, y, "floor")
-kernel(::typeof(abs2), x) = torch.square(torch.abs(x))
-kernel(::typeof(conj), x) = copy(torch.conj(x))
-kernel(::typeof(real), x) = copy(torch.real(x))
-kernel(::typeof(imag), x) = torch.is_complex(x) ? copy(torch.imag(x)) : zero(x)
-kernel(::Union{typeof(identity),typeof(+),typeof(*),typeof(float)}, x) = copy(x)
-
-"Only for integers, since Julia and libtorch round the quotients of floats differently."
-function quotient(x::Tensor, y::Tensor, rounding_mode::String)::Tensor
-    eltype(x) <: Integer || throw(ArgumentError("for floats, write $rounding_mode.(x ./ y)"))
-    return torch.div(x, y; rounding_mode)
-end
-
 # ---- One function of a dotted expression
 
-@inline function elementwise(f::F, operands::Vararg{Any,N})::Tensor where {F,N}
-    return needs_no_care(f, operands...) ? kernel(f, operands...) : promoted(f, Any[operands...])
+"Gives a new tensor, unless `f` gives something other than numbers."
+@inline function elementwise(f::F, operands::Vararg{Any,N}) where {F,N}
+    op_arity(f, N) || return mapped(f, Any[operands...])
+    needs_no_care(f, operands...) && return in_domain(f, kernel(f, operands...)::Tensor, operands)
+    return carefully(f, Any[operands...])
 end
 
-elementwise(f::Union{typeof(+),typeof(*)}, a, b, c, rest...)::Tensor =
+function carefully(@nospecialize(f), operands::Vector{Any})
+    any(operand -> operand isa Tensor, operands) && all(is_numeric, operands) ||
+        return mapped(f, operands)
+    return promoted(f, operands)
+end
+
+is_numeric(@nospecialize(operand))::Bool =
+    operand isa Part && !(eltype(operand) <: Traced)
+
+elementwise(f::Union{typeof(+),typeof(*),typeof(max),typeof(min)}, a, b, c, rest...) =
     foldl((x, y) -> broadcast(f, x, y), (a, b, c, rest...))
-elementwise(::typeof(Base.literal_pow), ::typeof(^), x::Tensor, ::Val{power}) where {power} =
-    power < 0 ? inv.(x) .^ -power : elementwise(^, x, power)
-elementwise(T::Type, x::Tensor)::Tensor =
-    eltype(x) == T ? torch.to(x, T; copy=true) : converted(x, T)
+elementwise(::typeof(Base.literal_pow), ::Ref{typeof(^)}, x::Tensor, ::Ref{Val{p}}) where {p} =
+    p < 0 ? inv.(x) .^ -p : elementwise(^, x, p)
+elementwise(T::Union{map(T -> Type{T}, collect(values(ELEMENT_TYPES)))...}, x::Tensor)::Tensor =
+    eltype(x) == T ? bare.to(x, T; copy=true) : converted(x, T)
+
+Base.map(f, x::Tensor) = like(x, elementwise(f, x))
+Base.map(f, x::Tensor, y::Union{Operand,Tuple}, rest::Operand...) = map_together(f, x, y, rest...)
+Base.map(f, x::AbstractArray, y::Tensor, rest::Operand...) = map_together(f, x, y, rest...)
+Base.map(f, x::AbstractArray, y::AbstractArray, z::Tensor) = map_together(f, x, y, z)
+Base.map(f, slices::Slices) = mapped(f, Any[slices])
+
+function map_together(f, operands...)
+    arrays = map(evaluate, operands)
+    allequal(map(size, arrays)) ||
+        throw(DimensionMismatch("map needs tensors of one size, not $(map(size, arrays))"))
+    return elementwise(f, arrays...)
+end
 
 "Whether PyTorch's rules give Julia's answer for these operands as they are."
 needs_no_care(_, _...)::Bool = false

@@ -9,7 +9,10 @@ its signatures.
 mutable struct Op <: Function
     const name::String
     pointer::Ptr{Cvoid}  # null in an Op that another package's precompilation stored
-    Op(name::AbstractString) = new(name, find_op(String(name)))
+    const is_one_based::Bool  # whatever `index_base` says
+    const is_optimizers::Bool
+    Op(name::AbstractString, is_one_based::Bool=false) =
+        new(name, find_op(String(name)), is_one_based, startswith(name, "optim::"))
 end
 
 @noinline function find_op(name::String)::Ptr{Cvoid}
@@ -44,12 +47,25 @@ dtype is a Julia type or a name. Several results come as a tuple, named if the s
 # An argument is often another op's result, whose type is unknown. Inlined there, this would work
 # out the type of its tuple at each call, which costs four times the dynamic dispatch.
 @noinline function call(op::Op, keywords::NamedTuple, args::Vararg{Any,N}) where {N}
+    op.is_optimizers && return call_optimizer(op, keywords, Any[args...])
     items = on_stack(LIST, NO_FLAGS, (hold_each(args)..., hold_each(keywords)...))
-    lender = as_lender(get(keywords, :out, isempty(args) ? nothing : first(args)))
-    return GC.@preserve items submit(op, address(items.values), length(items.held), lender)
+    has_mirror(items) && return call_mirrored(op, keywords, Any[args...])
+    return GC.@preserve items submit(op, address(items.values), length(items.held),
+                                     lender(keywords, args))
+end
+
+"What `call` holds, compiled once for all arguments."
+function hold_all(@nospecialize(keywords::NamedTuple), args::Vector{Any})
+    held = hold_each(args)
+    for name in keys(keywords)
+        push!(held, Named(name, hold(keywords[name])))
+    end
+    return on_heap(LIST, held)
 end
 
 # An in-place op gives back its first argument or its `out`: the very same object.
+@inline lender(keywords::NamedTuple, args::Union{Tuple,Vector{Any}}) =
+    as_lender(get(keywords, :out, isempty(args) ? nothing : first(args)))
 as_lender(tensor::Tensor)::Tensor = tensor
 as_lender(receiver::Receiver) = as_lender(receiver.owner)
 as_lender(_)::Nothing = nothing
@@ -59,9 +75,15 @@ as_lender(_)::Nothing = nothing
     op.pointer == C_NULL && (op.pointer = find_op(op.name))
     return request(lender) do cx, result
         # Other threads can collect garbage while this one is in libtorch.
-        @ccall gc_safe=true LIBRARY.tffi_op_call(cx::Ptr{Cvoid}, op.pointer::Ptr{Cvoid},
-                                                 args::Ptr{Value}, count::Int64,
-                                                 result::Ptr{Value})::Int32
+        if op.is_one_based
+            @ccall gc_safe=true LIBRARY.tffi_op_call_in_base(
+                cx::Ptr{Cvoid}, 1::Int32, op.pointer::Ptr{Cvoid}, args::Ptr{Value}, count::Int64,
+                result::Ptr{Value})::Int32
+        else
+            @ccall gc_safe=true LIBRARY.tffi_op_call(
+                cx::Ptr{Cvoid}, op.pointer::Ptr{Cvoid}, args::Ptr{Value}, count::Int64,
+                result::Ptr{Value})::Int32
+        end
     end
 end
 
@@ -69,7 +91,7 @@ end
     load_plugin(name_or_path)
 
 Loads a plugin such as `"torchvision"`, or by its path a plugin or any libtorch extension. Its ops
-are then in `ops`.
+are then in `ops`, and those that it offers as methods are every tensor's.
 """
 function load_plugin(name::AbstractString)::Nothing
     refuse_nul(name)
@@ -77,5 +99,6 @@ function load_plugin(name::AbstractString)::Nothing
         @ccall gc_safe=true LIBRARY.tffi_plugin_load(cx::Ptr{Cvoid}, name::Cstring,
                                                      result::Ptr{Value})::Int32
     end
+    forget_all(METHODS)
     return nothing
 end

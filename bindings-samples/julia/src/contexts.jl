@@ -19,6 +19,8 @@ end
     finalizer(cx) do cx
         IS_EXITING[] || @ccall LIBRARY.tffi_context_free(cx.pointer::Ptr{Cvoid})::Cvoid
     end
+    collector = @cfunction(collect_garbage, Cvoid, (Int32,))
+    @ccall LIBRARY.tffi_context_set_collector(cx.pointer::Ptr{Cvoid}, collector::Ptr{Cvoid})::Int32
     for (setting, value) in INHERITED[]
         cx[setting] = value
     end
@@ -49,9 +51,6 @@ function locally(f::F, setting::Setting, value::Int64) where {F}
     end
 end
 
-"For Julia's syntax and Base's functions, which count from 1 whatever `index_base` says."
-one_based(f::F) where {F} = index_base() == 1 ? f() : locally(f, INDEX_BASE, 1)
-
 with_setting(f::F, setting::Setting, value::Integer) where {F} =
     locally(setting, Int64(value)) do
         with(f, INHERITED => push!(copy(INHERITED[]), setting => value))
@@ -66,6 +65,8 @@ base in force. Julia's `[` and Base's functions always count from 1.
 """
 index_base(f, base::Integer) = with_setting(f, INDEX_BASE, base)
 index_base()::Int = context()[INDEX_BASE]
+
+is_recording()::Bool = (cx = context(); cx[GRAD] == 1 && cx[INFERENCE] == 0)
 
 "Runs `f` without recording ops for autograd."
 no_grad(f) = with_setting(f, GRAD, 0)
@@ -82,10 +83,8 @@ inference_mode(f, enabled::Bool=true) = with_setting(f, INFERENCE, enabled)
 Runs `f` in mixed precision: by default bfloat16 on `"cpu"`, and float16 on `"cuda"`.
 """
 function autocast(f, device::Union{AbstractString,Symbol}="cpu"; enabled::Bool=true,
-                  dtype::Union{AbstractString,Symbol,Type}=
-                  string(device) == "cpu" ? "bfloat16" : "float16")
-    string(device) in ("cpu", "cuda") ||
-        throw(ArgumentError("autocast takes \"cpu\" or \"cuda\", not $(repr(device))"))
-    setting = string(device) == "cpu" ? AUTOCAST_CPU : AUTOCAST_CUDA
-    return with_setting(f, setting, enabled ? dtype_code(dtype) : -1)
+                  dtype::Union{AbstractString,Symbol,Type,Nothing}=nothing)
+    code = dtype_code(bare.autocast_dtype(device, dtype)::String)
+    setting = startswith(string(device), "cpu") ? AUTOCAST_CPU : AUTOCAST_CUDA
+    return with_setting(f, setting, enabled ? code : -1)
 end

@@ -1,25 +1,28 @@
 # Copies and serialization. Left to Julia, they would duplicate the handle and not the tensor.
 
-Base.copy(tensor::Tensor)::Tensor = torch.clone(tensor)
+Base.copy(tensor::Tensor)::Tensor = like(tensor, bare.clone(tensor))
+Base.detach(tensor::Tensor)::Tensor = like(tensor, bare.detach(tensor))
 
 "A copy with memory of its own and no history."
 independent(tensor::Tensor)::Tensor =
-    torch.requires_grad_(copy(torch.detach(tensor)), tensor.requires_grad)
+    bare.requires_grad_(copy(bare.detach(tensor)), tensor.requires_grad)
 
-Base.deepcopy_internal(tensor::Tensor, copies::IdDict)::Tensor =
-    get!(() -> independent(tensor), copies, tensor)
+"A parameter's copy is a new parameter. What was computed from one keeps its history, as by `copy`."
+Base.deepcopy_internal(tensor::Tensor, copies::IdDict)::Tensor = get!(copies, tensor) do
+    is_recorded(tensor) && !bare.is_leaf(tensor) ? copy(tensor) : independent(tensor)
+end
 
 function Serialization.serialize(stream::AbstractSerializer, tensor::Tensor)::Nothing
     Serialization.serialize_cycle_header(stream, tensor) && return nothing
     # A view would be saved with all of the memory that it lies in.
-    bytes = scope(() -> torch.save_bytes(independent(tensor)))
+    bytes = scope(() -> bare.save_bytes(independent(tensor)))
     Serialization.serialize(stream, (bytes, tensor.device))
     return nothing
 end
 
 function Serialization.deserialize(stream::AbstractSerializer, ::Type{Tensor})::Tensor
     bytes, device = Serialization.deserialize(stream)
-    tensor = torch.load(bytes; device)
+    tensor = bare.load(bytes; device)
     Serialization.deserialize_cycle(stream, tensor)
     return tensor
 end

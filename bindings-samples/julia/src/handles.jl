@@ -6,16 +6,30 @@ when it precompiles them, so that a stored one can't name another process's tens
 """
 abstract type Handle end
 
+"A copy that stands for a view of `source`. mirrors.jl keeps the two in step."
+mutable struct Mirror{T<:Handle}
+    const source::T
+    const copy::T
+    const read::Function    # from the source to the copy's values
+    const write::Function   # from the source and the copy to the source's new values
+    const records::Bool     # whether autograd was on when it was made
+    const is_exposed::Bool  # whether the source can change without a new version
+    source_version::Int
+    copy_version::Int
+end
+
 """
     Tensor(array; dtype=nothing, device=nothing, requires_grad=false)
 
 A libtorch tensor with the array's elements at the same indices. It shares a strided array's memory,
 and keeps it alive, unless a stride is negative or another `dtype` or `device` is asked for.
-`Array(tensor)` copies the elements back.
+A value that `dtype` can't hold is an `InexactError`. `Array(tensor)` copies the elements back.
 """
 mutable struct Tensor <: Handle
     const handle::Ptr{Cvoid}
-    global new_tensor(handle::UInt64)::Tensor = new(handle)
+    mirror::Union{Mirror{Tensor},Nothing}  # the mirror whose copy this is a view of
+    is_row::Bool                           # a vector's transpose: times a vector, it is a number
+    global new_tensor(handle::UInt64)::Tensor = new(handle, nothing, false)
 end
 
 """

@@ -3,17 +3,41 @@
 
 Base.firstindex(::Tensor, ::Integer=1)::Int = 1
 Base.first(tensor::Tensor) = tensor[begin]
+Base.last(tensor::Tensor) = tensor[end]
 Base.lastindex(tensor::Tensor)::Int = length(tensor)
 Base.lastindex(tensor::Tensor, dim::Integer)::Int = size(tensor, dim)
 Base.eachindex(tensor::Tensor)::Base.OneTo{Int} = Base.OneTo(length(tensor))
 
-on_host(index::Tensor) = ndims(index) == 0 ? index[] : Array(index)
-on_host(index) = index
+Base.keys(tensor::Tensor) = ndims(tensor) == 1 ? LinearIndices(tensor) : CartesianIndices(tensor)
+Base.LinearIndices(tensor::Tensor) = LinearIndices(size(tensor))
+Base.CartesianIndices(tensor::Tensor) = CartesianIndices(size(tensor))
+Base.checkbounds(::Type{Bool}, tensor::Tensor, indices...)::Bool =
+    checkbounds(Bool, LinearIndices(tensor), host_indices(tensor, indices...)...)
 
-function host_indices(@nospecialize(indices...))::Vector{Any}
+Base.get(tensor::Tensor, index::Integer, default) =
+    checkbounds(Bool, tensor, index) ? tensor[index] : default
+
+on_host(index::Tensor) = ndims(index) == 0 ? index[] : Array(index)
+on_host(@nospecialize(index)) = index
+
+"Refuses a tensor of positions that PyTorch's convention and Julia's would read differently."
+function check_subscript(tensor::Tensor, index::Tensor, is_alone::Bool)::Nothing
+    eltype(index) == Bool && return nothing
+    index_base() == 0 && throw(ArgumentError(
+        "under index_base 0 a tensor of positions may count from 0, but [ counts from 1: use " *
+        "x.index_select(dim, i) to count from 0, or x[Array(i)] to count from 1"))
+    is_alone && count(>(1), shape(tensor)) > 1 && throw(ArgumentError(
+        "a tensor of flat positions in a $(summary(tensor)) is ambiguous: use x.take(i) for " *
+        "row-major positions, as x.argmax() gives, or vec(x)[i] for column-major ones"))
+    return nothing
+end
+
+function host_indices(tensor::Tensor, @nospecialize(indices...))::Vector{Any}
     found = Vector{Any}(undef, length(indices))
     for i in eachindex(found)  # a comprehension would make its closure's type at each call
-        found[i] = on_host(indices[i])
+        index = indices[i]
+        index isa Tensor && check_subscript(tensor, index, length(indices) == 1)
+        found[i] = on_host(index)
     end
     return found
 end
@@ -44,11 +68,16 @@ is_within(index, size::Int)::Bool = checkindex(Bool, Base.OneTo(size), index)
     return all(map(is_within, indices, sizes))
 end
 
+@inline have_view(tensor::Tensor, indices::Tuple)::Bool =
+    all(is_strided, indices) && are_within(tensor, describe(tensor), indices)
+
+@inline subscripts(indices::Tuple)::Tuple =
+    map(index -> index isa Position ? Int(index) : Slice(index), indices)
+
 "The view that these select, if each is within a dimension of its own and there is such a view."
 function strided_view(tensor::Tensor, indices::Vararg{Strided,N})::Union{Tensor,Nothing} where {N}
-    all(is_strided, indices) && are_within(tensor, describe(tensor), indices) || return nothing
-    items = map(index -> index isa Position ? Int(index) : Slice(index), indices)
-    return one_based(() -> ops.torchffi.index(tensor, items))::Tensor
+    have_view(tensor, indices) || return nothing
+    return bare.index(tensor, subscripts(indices))::Tensor
 end
 strided_view(::Tensor, @nospecialize(indices...))::Nothing = nothing
 
@@ -58,9 +87,11 @@ writable(tensor::Tensor)::Tensor =
     throw(ArgumentError("a sparse tensor has no views, and can't be assigned to: use to_dense"))
 
 function Base.view(tensor::Tensor, @nospecialize(indices...))::Tensor
-    view = strided_view(writable(tensor), map(on_host, indices)...)
+    found = host_indices(writable(tensor), indices...)
+    is_flat = length(found) == 1 && ndims(tensor) != 1 && is_strided(found[1])
+    view = strided_view(is_flat ? vec(tensor) : tensor, found...)
     view === nothing || return view
-    positions(tensor, host_indices(indices...))
+    positions(tensor, found)
     throw(ArgumentError("a tensor's view takes an integer, a colon or a rising range for each of " *
                         "its $(ndims(tensor)) dimensions"))
 end
@@ -74,10 +105,8 @@ Base.maybeview(tensor::Tensor, indices...) =
 One element is a number, unless autograd is recording it: then it stays a tensor, with no
 dimensions, so that its gradient isn't lost.
 """
-function is_number(selected::Tensor)::Bool
-    (; rank, requires_grad) = describe(selected)
-    return rank == 0 && (!requires_grad || selected.grad_fn === nothing)
-end
+number_or_tensor(selected::Tensor)::Union{Number,Tensor} =
+    ndims(selected) == 0 && !is_recorded(selected) ? selected[] : selected
 
 "The element at these indices, if no op is needed to read it."
 function stored_element(tensor::Tensor, indices::Tuple{Position,Vararg{Position,N}}) where {N}
@@ -95,15 +124,12 @@ stored_element(::Tensor, ::Tuple)::Nothing = nothing
 function Base.getindex(tensor::Tensor, indices::Vararg{Strided,N}) where {N}
     number = stored_element(tensor, indices)
     number === nothing || return number
-    view = strided_view(tensor, indices...)
-    view === nothing && return gathered(tensor, host_indices(indices...))
-    selected = is_number(view) ? view[] : copy(view)
-    finalize(view)
-    return selected
+    have_view(tensor, indices) || return gathered(tensor, host_indices(tensor, indices...))
+    return number_or_tensor(bare.extract(tensor, subscripts(indices))::Tensor)
 end
 
 Base.getindex(tensor::Tensor, @nospecialize(indices...)) =
-    gathered(tensor, host_indices(indices...))
+    gathered(tensor, host_indices(tensor, indices...))
 
 "A dense mask of the tensor's own shape and device needs no trip to the host."
 function is_mask(index::Tensor, tensor::Tensor)::Bool
@@ -113,8 +139,8 @@ function is_mask(index::Tensor, tensor::Tensor)::Bool
 end
 
 function Base.getindex(tensor::Tensor, index::Tensor)
-    is_mask(index, tensor) || return gathered(tensor, host_indices(index))
-    return torch.masked_select(reversed(tensor), reversed(index))::Tensor
+    is_mask(index, tensor) || return gathered(tensor, host_indices(tensor, index))
+    return bare.extract(tensor, index)::Tensor
 end
 
 selects_along(index::Union{Strided,AbstractVector{<:Integer}}, size::Int) = is_within(index, size)
@@ -127,38 +153,21 @@ function is_orthogonal(tensor::Tensor, indices::Vector{Any})::Bool
            all(dim -> selects_along(indices[dim], sizes[dim])::Bool, eachindex(sizes))
 end
 
-"""
-Splits orthogonal indices into a view, and what is left to pick along each of its dimensions:
-nothing, or the positions of a vector or a falling range, on the CPU.
-"""
-function view_and_picks(tensor::Tensor, indices::Vector{Any})::Tuple{Tensor,Vector{Any}}
-    strided = Any[is_strided(index) ? index : (:) for index in indices]
-    view = all(index -> index isa Colon, strided) ? tensor : strided_view(tensor, strided...)
-    picks = Any[is_strided(index) ? nothing : copied(collect(Int, axes(tensor, dim)[index]))
-                for (dim, index) in enumerate(indices) if !(index isa Position)]
-    return view, picks
-end
+"The positions of a vector, a mask or a falling range, on the CPU."
+picked(tensor::Tensor, dim::Int, @nospecialize(index))::Tensor =
+    copied(collect(Int, axes(tensor, dim)[index]))
 
 is_everything(indices::Vector{Any})::Bool = length(indices) == 1 && indices[1] isa Colon
 
 "What any indices select."
 function gathered(tensor::Tensor, indices::Vector{Any})
-    is_everything(indices) &&
-        return torch.view(torch.clone(reversed(tensor); memory_format="contiguous_format"), -1)
-    selected = one_based() do
-        is_orthogonal(tensor, indices) ? gathered_by_dimension(tensor, indices) :
-        torch.take(reversed(tensor), beside(tensor, positions(tensor, indices)))
+    if is_everything(indices)
+        dense = describe(tensor).strides == C_NULL ? bare.to_dense(tensor) : tensor
+        return bare.view(bare.clone(reversed(dense); memory_format="contiguous_format"), -1)
     end
-    return is_number(selected) ? selected[] : selected
-end
-
-"One op for each dimension that has picks. The index base must be 1."
-function gathered_by_dimension(tensor::Tensor, indices::Vector{Any})::Tensor
-    selected, picks = view_and_picks(tensor, indices)
-    all(isnothing, picks) && return copy(selected)
-    for (dim, picked) in enumerate(picks)
-        picked === nothing && continue
-        selected = torch.index_select(selected, dim, on_device_of(tensor, picked))::Tensor
-    end
-    return selected
+    is_orthogonal(tensor, indices) ||
+        return number_or_tensor(bare.extract(tensor, shared(positions(tensor, indices))))
+    items = Any[is_strided(index) ? only(subscripts((index,))) : picked(tensor, dim, index)
+                for (dim, index) in enumerate(indices)]
+    return number_or_tensor(bare.extract(tensor, items))
 end

@@ -132,6 +132,12 @@ function sweep_all(at_once::Bool)::Nothing
     return drain()
 end
 
+"What the runtime calls when tensors hold much memory. Interrupts are off, as in any request."
+function collect_garbage(full::Int32)::Nothing
+    GC.gc(full != 0)
+    return sweep_all(true)  # finalizers don't run while this task holds a lock
+end
+
 "Leaves one piece of garbage, whose finalizer sweeps and leaves the next."
 function sweep_after_collections()::Nothing
     finalizer(Ref(0)) do _

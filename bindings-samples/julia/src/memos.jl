@@ -16,10 +16,12 @@ end
 
 const CHAINS = 512
 
-function Memo{K,V}() where {K,V}
-    chains = AtomicMemory{Union{Link{K,V},Nothing}}(undef, CHAINS)
-    foreach(i -> @atomic(chains[i] = nothing), eachindex(chains))
-    return Memo{K,V}(chains)
+Memo{K,V}() where {K,V} =
+    forget_all(Memo{K,V}(AtomicMemory{Union{Link{K,V},Nothing}}(undef, CHAINS)))
+
+function forget_all(memo::Memo)::Memo
+    foreach(i -> @atomic(memo.chains[i] = nothing), eachindex(memo.chains))
+    return memo
 end
 
 chain(key)::Int = hash(key) % CHAINS + 1

@@ -3,27 +3,44 @@
 "The ops of one or more of the runtime's namespaces. The first that has a name wins."
 struct Namespace
     names::Vector{String}
+    is_one_based::Bool
     kept::Memo{Symbol,Op}
-    Namespace(names::String...) = new(collect(names), Memo{Symbol,Op}())
+    Namespace(names::String...; is_one_based::Bool=false) =
+        new(collect(names), is_one_based, Memo{Symbol,Op}())
 end
 
-"ATen's ops, then the runtime's own: `torch.relu(x)`, `torch.manual_seed(0)`, `torch.load(path)`."
-const torch = Namespace("aten", "torchffi", "io")
+"""
+PyTorch's functions, then the runtime's own: `torch.relu(x)`, `torch.nn.functional.pad(x, (1, 1))`,
+`torch.manual_seed(0)`, `torch.load(path)`.
+"""
+const torch = Namespace("torch", "aten", "torchffi", "io")
+const nn = (; functional=Namespace("functional"))
 
-@inline Base.getproperty(namespace::Namespace, name::Symbol)::Op =
-    recall(() -> find_op(namespace, name), getfield(namespace, :kept), name)
+"The ops behind Julia's syntax and Base's functions, which count from 1 under any `index_base`."
+const bare = Namespace("torchffi", "aten", "io"; is_one_based=true)
+
+Base.@constprop :aggressive @inline function Base.getproperty(namespace::Namespace, name::Symbol)
+    name === :nn && namespace === torch && return nn
+    return recall(() -> find_op(namespace, name), getfield(namespace, :kept), name)
+end
+
+"The op, or else the error that says which names are near."
+function try_op(name::String, is_one_based::Bool=false)::Union{Op,TorchError{:unknown_op}}
+    try
+        return Op(name, is_one_based)
+    catch error
+        return error isa TorchError{:unknown_op} ? error : rethrow()
+    end
+end
 
 @noinline function find_op(namespace::Namespace, name::Symbol)::Op
-    errors = TorchError[]
+    failure = nothing
     for prefix in getfield(namespace, :names)
-        try
-            return Op("$prefix::$name")
-        catch error
-            error isa TorchError{:unknown_op} || rethrow()
-            push!(errors, error)
-        end
+        found = try_op("$prefix::$name", getfield(namespace, :is_one_based))
+        found isa Op && return found
+        (failure === nothing || prefix == "aten") && (failure = found)
     end
-    throw(first(errors))
+    throw(failure)
 end
 
 "The names that completion offers: those whose record in `torchffi::names` passes `wanted`."
@@ -34,7 +51,7 @@ function op_names(wanted::Function, namespace::Namespace, private::Bool)::Vector
 end
 
 Base.propertynames(namespace::Namespace, private::Bool=false)::Vector{Symbol} =
-    op_names(Returns(true), namespace, private)
+    [op_names(Returns(true), namespace, private); namespace === torch ? [:nn] : Symbol[]]
 
 Base.show(io::IO, namespace::Namespace) =
     print(io, "the ops of ", join(getfield(namespace, :names), ", "))
@@ -51,7 +68,9 @@ Base.@assume_effects :foldable Base.getproperty(all::Namespaces, name::Symbol)::
     recall(() -> Namespace(String(name)), getfield(all, :kept), name)
 
 Base.propertynames(::Namespaces)::Vector{Symbol} =
-    unique!([Symbol(first(split(record.name, "::"))) for record in torch.ops()])
+    unique!([Symbol(namespace_of(record)) for record in bare.ops()])
+
+namespace_of(record::NamedTuple)::String = first(split(record.name, "::"))
 
 Base.show(io::IO, ::Namespaces) = print(io, "the runtime's namespaces")
 

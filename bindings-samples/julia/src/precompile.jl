@@ -10,13 +10,23 @@ end
 
 for T in (Float32, Float64, Int64), rank in 1:2
     precompile(Tensor, (Array{T,rank},))
-    precompile(elements, (Tensor, T, Dims{rank}))
+    precompile(read_array, (Tensor, T, Dims{rank}))
 end
 
 for f in (+, -, *)
     precompile(f, (Tensor, Tensor))
 end
 
+for f in (sum, maximum, norm, adjoint, vec, copy, elements, log, sqrt, exp)
+    precompile(f, (Tensor,))
+end
+
+precompile(call_optimizer, (Op, NamedTuple, Vector{Any}))
+precompile(call_mirrored, (Op, NamedTuple, Vector{Any}))
+precompile(find_method, (Symbol,))
+precompile(joined, (Vector{Any}, Int))
+precompile(mapped, (Function, Vector{Any}))
+precompile(replayed, (Tape, Tensor, Vector{Traced{Float64}}, Type{Traced{Float64}}))
 precompile(Array, (Tensor,))
 precompile(getindex, (Tensor,))
 precompile(gathered, (Tensor, Vector{Any}))

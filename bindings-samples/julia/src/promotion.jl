@@ -68,6 +68,7 @@ function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
         error isa TorchError && Broadcast.combine_axes(tensors...)  # may throw a DimensionMismatch
         rethrow()
     end
+    in_domain(f, computed, operands)
     foreach(discard_unless, tensors, operands)
     answer = cast(computed, result)
     discard_unless(computed, answer)
@@ -77,7 +78,7 @@ end
 "Whether integers are small enough that Float64 holds each exactly. A tensor has them as floats."
 is_exact(number::Number)::Bool = abs(float(number)) < maxintfloat(Float64)
 is_exact(floats::Tensor)::Bool =
-    isempty(floats) || is_exact(torch.linalg_vector_norm(floats, Inf)[])
+    isempty(floats) || is_exact(bare.linalg_vector_norm(floats, Inf)[])
 
 "Frees a step's tensor while its memory is still in the cache, unless the step changed nothing."
 discard_unless(made::Tensor, @nospecialize(same))::Nothing =
@@ -96,17 +97,17 @@ function aligned(operands::Vector{Any}, dtypes::Vector{Int32})::Vector{Tensor}
 end
 
 cast(tensor::Tensor, dtype::Int32)::Tensor =
-    describe(tensor).dtype == dtype ? tensor : torch.to(tensor, Value(DTYPE, dtype))
+    describe(tensor).dtype == dtype ? tensor : bare.to(tensor, Value(DTYPE, dtype))
 
 "A number, array or tensor as a tensor on the device of its neighbour."
 beside(::Tensor, tensor::Tensor)::Tensor = tensor
 
 beside(neighbour::Tensor, number::Number, dtype::Int32=dtype_code(typeof(number)))::Tensor =
-    torch.scalar_tensor(number; dtype=Value(DTYPE, dtype), device=device(neighbour))
+    bare.scalar_tensor(number; dtype=Value(DTYPE, dtype), device=device(neighbour))
 
 # A copy, since autograd may save it, and can't tell when Julia changes an array.
 beside(neighbour::Tensor, @nospecialize(array::AbstractArray))::Tensor =
-    torch.to(Tensor(array)::Tensor; device=device(neighbour), copy=true)
+    bare.to(Tensor(array)::Tensor; device=device(neighbour), copy=true)
 
 beside(neighbour::Tensor, vector::Vector{<:Number})::Tensor =
     on_device_of(neighbour, copied(vector))
@@ -115,7 +116,7 @@ copied(vector::Vector{<:Number})::Tensor = with_layout(copy_in, vector)
 
 on_device_of(neighbour::Tensor, tensor::Tensor)::Tensor =
     describe(tensor).device == describe(neighbour).device ? tensor :
-    torch.to(tensor; device=device(neighbour))
+    bare.to(tensor; device=device(neighbour))
 
 "The tensor with Julia's `convert` applied to each element, so a lost value is an error."
 function converted(tensor::Tensor, T::Type)::Tensor
@@ -125,5 +126,5 @@ function converted(tensor::Tensor, T::Type)::Tensor
         return beside(tensor, Array{T}(tensor))
     T <: Real && S <: Complex &&
         throw(ArgumentError("complex elements don't convert to $T: take real.(tensor) first"))
-    return torch.to(tensor, T)
+    return bare.to(tensor, T)
 end

@@ -6,11 +6,34 @@ const TENSOR_PROPERTIES = (:shape, :dtype, :device, :requires_grad, :grad, :grad
     name === :shape && return size(tensor)
     name === :dtype && return dtype_name(describe(tensor).dtype)
     name === :device && return duplicate(device(tensor))::String
-    name === :requires_grad && return describe(tensor).requires_grad
+    name === :requires_grad && return describe(refreshed(tensor)).requires_grad
     name === :grad && return ops.autograd.get_grad(tensor)::Union{Tensor,Nothing}
     name === :grad_fn && return ops.autograd.grad_fn(tensor)::Union{String,Nothing}
-    return BoundOp(getproperty(torch, name), tensor)
+    return BoundOp(recall(() -> find_method(name), METHODS, name), tensor)
 end
+
+const METHODS = Memo{Symbol,Op}()
+const PLAIN_OPS = Namespace("aten", "torchffi", "io")
+
+is_method(op::Op)::Bool = any(overload -> overload.method, bare.describe(op.name))
+is_method(::TorchError)::Bool = false
+
+"PyTorch's method, or else a plugin's, or else any op that takes the tensor first."
+@noinline function find_method(name::Symbol)::Op
+    spelling = try_op("torch::$name")
+    is_method(spelling) && return spelling
+    if !isempty(bare.plugins()) && !is_method(try_op("aten::$name"))
+        for prefix in plugin_namespaces()
+            found = try_op("$prefix::$name")
+            is_method(found) && return found
+        end
+    end
+    return getproperty(PLAIN_OPS, name)
+end
+
+"The namespaces that have kernels in C, as plugins' ops do."
+plugin_namespaces()::Vector{String} =
+    unique!(String[namespace_of(record) for record in bare.ops() if record.path == "c"])
 
 function Base.setproperty!(tensor::Tensor, name::Symbol, value::Union{Tensor,Bool,Nothing})
     name === :grad && return ops.autograd.set_grad(tensor, value)
@@ -18,8 +41,10 @@ function Base.setproperty!(tensor::Tensor, name::Symbol, value::Union{Tensor,Boo
     throw(ArgumentError("only a tensor's grad and requires_grad can be set, not $name"))
 end
 
-Base.propertynames(::Tensor, private::Bool=false)::Vector{Symbol} =
-    union(collect(TENSOR_PROPERTIES), op_names(record -> record.method, torch, private))
+function Base.propertynames(::Tensor, private::Bool=false)::Vector{Symbol}
+    methods = op_names(record -> record.method, Namespace(plugin_namespaces()...), private)
+    return union(collect(TENSOR_PROPERTIES), methods)
+end
 
 const dtype_names = OncePerProcess{Dict{Int32,String}}() do
     Dict{Int32,String}(dtype.code => dtype.name for dtype in torch.dtypes())

@@ -87,9 +87,9 @@ narrowed(items::Vector{Any}, ::T) where {T<:Union{Int64,Float64,Bool,String}} =
     all(item -> item isa T, items) ? Vector{T}(items) : items
 narrowed(items::Vector{Any}, @nospecialize(_))::Vector{Any} = items
 
-function convert_dict(items::Vector{Any})::Dict
+function convert_dict(items::Vector{Any})::OrderedDict
     by_name = all(i -> items[i] isa String, 1:2:length(items))
-    dict = by_name ? Dict{String,Any}() : Dict{Any,Any}()
+    dict = by_name ? OrderedDict{String,Any}() : OrderedDict{Any,Any}()
     for i in 1:2:length(items)
         dict[items[i]] = items[i+1]
     end

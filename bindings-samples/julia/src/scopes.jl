@@ -36,7 +36,8 @@ function keep(value)
     return value
 end
 
-handles_in(owner::Handle)::Vector{Handle} = Handle[owner]
+handles_in(owner::Handle)::Vector{Handle} =
+    has_mirror(owner) ? handles_in(Ref(owner)) : Handle[owner]
 handles_in(::Union{Nothing,Bool,Int64,Float32,Float64})::Vector{Handle} = Handle[]
 
 "Looks through collections, structs and closures, so that a scope can return a whole model."
@@ -46,6 +47,7 @@ function handles_in(@nospecialize(value))::Vector{Handle}
         item = pop!(waiting)
         if item isa Handle
             push!(found, item)
+            has_mirror(item) && push!(waiting, getfield(item, :mirror))
         elseif !(isbits(item) || item isa Union{Module,Type,Task,IO} || item in seen)
             ismutable(item) && push!(seen, item)
             push_parts!(waiting, item)

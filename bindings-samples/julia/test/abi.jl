@@ -8,8 +8,8 @@ function struct_claims(T, name)
 end
 
 function constant_claims()
-    plain = (:ABI_VERSION, :OK, :ERROR_CALLBACK, :RECEIVER, :TUPLE, :BORROWED, :RETRY, :WARNED,
-             :COLLECT, :DRAIN, :COLUMN_MAJOR, :INT64, :FLOAT32, :FLOAT64, :BOOLEAN, :BFLOAT16)
+    plain = (:ABI_VERSION, :OK, :ERROR_CALLBACK, :RECEIVER, :TUPLE, :BORROWED, :WARNED, :DRAIN,
+             :COLUMN_MAJOR, :INT64, :FLOAT32, :FLOAT64, :BOOLEAN, :BFLOAT16)
     enums = Symbol.((instances(TorchFFI.Kind)..., instances(TorchFFI.Setting)...))
     dtype(T) = T == Bool ? "BOOLEAN" : T <: Complex ? "COMPLEX$(8sizeof(T))" : uppercase("$T")
     return [["TFFI_$name == $(Int(getglobal(TorchFFI, name)))" for name in (plain..., enums...)];

@@ -11,6 +11,9 @@
     @test Tensor(3)[] === 3 && Vector(Tensor(1:2)) == [1, 2]
     @test Matrix{Float32}(Tensor([1 2])) == [1 2]
     @test_throws InexactError Array{Int}(Tensor([1.5]))
+    for (value, dtype) in ((300, UInt8), (-1, "uint8"), (1.5, Int), (NaN, :int32), (2, Bool))
+        @test_throws InexactError Tensor([value]; dtype)
+    end
     @test_throws "no dtype for String" Tensor(["a"])
 end
 
@@ -55,7 +58,8 @@ end
         for f in (x -> reshape(x, rows, :), x -> reshape(x, (size(x)[order]..., 1)), vec,
                   x -> permutedims(x, order), x -> dropdims(x; dims=dim), x -> [x; x], x -> [x x],
                   x -> sum(x; dims=dim), x -> prod(x; dims=(1, 3)), x -> maximum(x; dims=dim),
-                  minimum, x -> any(x .> 5; dims=dim), x -> all(x .> -9), x -> foldl(-, x))
+                  minimum, x -> any(x .> 5; dims=dim), x -> all(x .> -9), x -> foldl(-, x),
+                  x -> prod(x .> -9))
             expected, actual = outcome(() -> f(array)), outcome(() -> f(tensor))
             @test expected isa Exception ? actual isa Exception : agrees(actual, expected)
         end

@@ -115,3 +115,27 @@ end
     boxes = Tensor(Float32[0 0 2 2; 0 0 2 2.1; 5 5 6 6])
     @test ops.torchvision.nms(boxes, Tensor(Float32[0.5, 0.9, 0.7]), 0.5) == [2, 3]
 end
+
+@testset "a plugin's methods are every tensor's, from when it is loaded" begin
+    a = Tensor([1.0, 2.0])
+    @test_throws TorchError{:unknown_op} a.twice()
+    @test a.selu() == torch.selu(a)
+    mktempdir() do folder
+        run(`cc -shared -fPIC -I$CHECKOUT/abi $(@__DIR__)/method_plugin.c -o $folder/late.so`)
+        load_plugin("$folder/late.so")
+    end
+    @test a.twice() == a.selu() == ops.late.doubled(a) == [2, 4]
+    @test_throws TorchError{:unknown_op} a.doubled()
+    @test :twice in propertynames(a) && :doubled ∉ propertynames(a)
+end
+
+@testset "PyTorch's spellings mean PyTorch's functions, and ops.aten the bare op" begin
+    F, a = torch.nn.functional, Tensor([1, 1, 2])
+    @test torch.unique_consecutive(a) == a.unique_consecutive() == [1, 2]
+    @test ops.aten.unique_consecutive(a) isa Tuple && call_op("unique_consecutive", a) isa Tuple
+    @test F.embedding(a, Tensor([1.0 2; 3 4])) == [1 2; 1 2; 3 4]
+    @test F.mse_loss(Tensor([1.0, 3]), Tensor([0.0, 0]); reduction="sum") == 10
+    @test :nn in propertynames(torch) && :pad in propertynames(F)
+    @test occursin(r"dim=\[?2", repr("text/plain", F.normalize))
+    @test occursin(r"dim=\[?1", index_base(() -> repr("text/plain", F.normalize), 0))
+end

@@ -38,7 +38,7 @@ end
         end
         expected = outcome(() -> by_element(f, operands))
         actual = outcome(() -> broadcast(f, given...))
-        expected isa MethodError && @test actual isa Exception
+        expected isa Union{MethodError,DomainError} && @test actual isa Exception
         (expected isa Exception || actual isa Exception) && continue
         answered += 1
         @test agrees(actual, expected) || error("$f on $operands gave $actual")
@@ -53,7 +53,6 @@ end
         x, y = (T[random_element(rng, T) for _ in 1:6] for _ in 1:2)
         for operands in (Any[x, y], Any[x, fill(y[1])], Any[x, 3], Any[3, x], Any[x, 0.5f0])
             expected = outcome(() -> by_element(f, operands))
-            expected isa DomainError && continue
             actual = outcome(() -> broadcast(f, (z isa Array ? Tensor(z) : z for z in operands)...))
             @test (expected isa Exception ? actual isa Exception : agrees(actual, expected)) ||
                   error("$f on $operands gave $actual")
@@ -106,7 +105,15 @@ end
     @test_throws DimensionMismatch tensor .+ Tensor([1, 2, 3])
     @test_throws DimensionMismatch tensor + Tensor(Float32[1, 2, 3])
     @test_throws DimensionMismatch Tensor(column) * Tensor(column)
-    @test_throws "no op stands for" (x -> x).(tensor)
+    @test_throws DomainError sqrt.(torch.full([2^18], -1.0))
+    @test_throws "NaNs" eigvals(Tensor([NaN 1 2; 3 4 5; 6 7 8]))
+    @test agrees(acosh.(Tensor(fill(1.2 - 0.3im, 9))), acosh.(fill(1.2 - 0.3im, 9)))
+    @test mean([Tensor(UInt8[200]), Tensor(UInt8[100])]) == [150]
+    @test_throws DomainError logdet(Tensor([0 1; 1 0]))
+    @test isnan(log(Tensor(NaN))) && norm(Tensor(Float32[3f30, 4f30])) ≈ 5f30
+    @test Tensor([1, 2]) .* Ref(Tensor([1, 10])) == [[1, 10], [2, 20]]
+    @test_throws "can't be joined" [[tensor]; tensor]
+    @test_throws InexactError [Tensor(UInt8[1]); Tensor(Int8[-1])]
     @test_throws "for each element" tensor .+ rand.()
 end
 

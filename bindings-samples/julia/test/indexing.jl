@@ -28,7 +28,8 @@ as_tensor(index) = index isa Array ? Tensor(index) : index
         array = rand(rng, -99:99, rand(rng, 0:4, trial % 20 == 0 ? 3 : rand(rng, 1:2))...)
         tensor = rand(rng, Bool) ? Tensor(copy(array)) : Tensor(array).clone().contiguous()
         indices = random_indices(rng, array)
-        given = rand(rng, Bool) ? indices : map(as_tensor, indices)
+        is_flat = length(indices) < ndims(array) && eltype(indices[1]) != Bool
+        given = is_flat || rand(rng, Bool) ? indices : map(as_tensor, indices)
         expected = outcome(() -> array[indices...])
         if expected isa Exception
             @test_throws BoundsError tensor[given...]
@@ -99,9 +100,25 @@ end
     @test_throws InexactError Tensor([1, 2]) .= Tensor([0.5, 1.0])
 end
 
+@testset "a tensor of positions is refused where two conventions meet" begin
+    x = Tensor([1.0 3 5; 9 4 6])
+    for i in (x.argmax(), Tensor([2, 3])), f in (getindex, view, (x, i) -> x[i] .= 0)
+        @test_throws ["x.take(i)", "vec(x)[i]"] f(x, i)
+    end
+    @test x.take(x.argmax()) == x[argmax(x)] == vec(x)[Tensor(2)] == 9
+    index_base(0) do
+        @test_throws "index_base 0" x[Tensor([1]), :]
+        @test_throws "index_base 0" x[1, Tensor([1])] = [0]
+        @test x[x .> 5] == [9, 6]
+    end
+end
+
 @testset "a sparse tensor is read, and refuses a write that it would lose" begin
     sparse = torch.eye(2).to_sparse()
-    @test sparse[2, 2] == 1
+    @test sparse[2, 2] == 1 && sparse[:] == [1, 0, 0, 1] && sparse[[4, 2]] == [1, 0]
+    for tensor in (sparse, torch.eye(2).to_sparse_csr()), rows in (2, 1:1, [2, 1, 2], 2:-1:1, :)
+        @test tensor[rows, :].to_dense() == [1 0; 0 1][rows, :]
+    end
     @test_throws "sparse" sparse[1, 1] = 5
     @test_throws "sparse" sparse[1, 1] .= 5
     @test_throws "sparse" view(sparse, 1, 1)

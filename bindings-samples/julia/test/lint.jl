@@ -1,5 +1,6 @@
 # Lints the package, and the layout of every Julia file under the paths given as arguments.
 
+using Statistics
 using Test
 using TorchFFI
 
@@ -26,9 +27,11 @@ function layout_faults(path::String)::Vector{String}
 end
 
 @testset "lint" begin
-    @test detect_ambiguities(TorchFFI) == []
-    @test detect_unbound_args(TorchFFI) == []
-    @test undefined_globals(TorchFFI) == []
+    for mod in (TorchFFI, Base.get_extension(TorchFFI, :TorchFFIStatisticsExt))
+        @test detect_ambiguities(mod) == []
+        @test detect_unbound_args(mod) == []
+        @test undefined_globals(mod) == []
+    end
     @test filter(name -> !isdefined(TorchFFI, name), names(TorchFFI)) == []
     @test Docs.undocumented_names(TorchFFI) == []
     paths = [joinpath(folder, file) for root in ARGS for (folder, _, files) in walkdir(root)

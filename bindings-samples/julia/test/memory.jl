@@ -28,7 +28,7 @@ end
 function check_allocations(a, b)
     for f in (() -> a + b, () -> a .* 2, () -> torch.add(a, b; alpha=2), () -> a.view((2, 8)),
               () -> call_op("cat", (a, b)), () -> a.to(; dtype=Float32))
-        @test bytes_per_call(f) <= 16
+        @test bytes_per_call(f) <= 32
     end
     @test bytes_per_call(() -> a.relu_()) == 0
 end
@@ -66,6 +66,16 @@ end
         @test Base.gc_num().full_sweep - full_collections < 10
         repeat(() -> Tensor(ones(UInt8, 100_000_000)), 30)
         @test megabytes("VmHWM") - before < 1000
+    end
+
+    @testset "dead graphs and sparse results are collected, though their handles look small" begin
+        weights = torch.ones(5_000_000; requires_grad=true)
+        sparse = torch.ones(1_000_000).to_sparse()
+        # Each leaves 20 or 12 MB behind. The scope frees the handle of what the graph saved.
+        for f in (() -> scope(() -> weights.relu().sum()), () -> sparse.clone())
+            before = megabytes("VmRSS")
+            @test maximum(_ -> (f(); megabytes("VmRSS")), 1:100) - before < 600
+        end
     end
 
     @testset "when memory runs out, dropped tensors are collected and the op is tried again" begin

@@ -1,6 +1,9 @@
 # The binding's tests. Arguments choose some of the files: julia runtests.jl cases indexing
+# The sweep runs only when it is named, and is quickest with --compile=min.
 
+using LinearAlgebra
 using Random
+using Statistics
 using Test
 using TorchFFI
 
@@ -29,8 +32,8 @@ function live_handles()
     return torch.live_handles()
 end
 
-const FILES = ["abi", "cases", "calls", "arrays", "copies", "indexing", "dots", "training", "tasks",
-               "processes", "manual"]
+const FILES = ["abi", "cases", "calls", "arrays", "copies", "indexing", "aliasing", "dots",
+               "gradients", "dicts", "training", "tasks", "processes", "manual"]
 
 @testset verbose = true "TorchFFI" begin
     @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)

@@ -36,6 +36,19 @@ end
     @test x.grad == [11, 11]
 end
 
+@testset "a hook that captures its own tensor ends with its graph" begin
+    x = Tensor([1.0, 2.0]; requires_grad=true)
+    function pass()
+        y = x .* x
+        y.register_hook(gradient -> gradient .* y)
+        sum(y).backward()
+    end
+    before = live_handles()
+    pass()
+    live_handles()  # lets go of the hook, whose tensor the next collection frees
+    @test live_handles() == before && x.grad == [2, 16]
+end
+
 @testset "a custom function works inside a scope" begin
     forward(context, x, factor) = (context.save_for_backward([x]); factor * x .^ 3)
     backward(context, gradient) = 6gradient .* only(context.saved_values()) .^ 2, nothing
