@@ -1,7 +1,8 @@
 # The R package: installed into build/r, checked by R CMD check, which runs its tests, and linted.
 # The newest R checks it too.
 BUILDS += r
-TESTS += test-r test-r-4.6
+TESTS += test-r
+MORE_TESTS += test-r-4.6
 LINTS += lint-r
 .PHONY: r test-r test-r-4.6 lint-r
 

@@ -5,7 +5,7 @@
 #   make fuzz FUZZ_TARGETS=pickle  only these targets
 #
 # A finding is saved in build/tests/fuzz, and `build/tests/fuzz/fuzz-TARGET FILE` repeats it.
-TESTS += test-fuzz
+MORE_TESTS += test-fuzz
 .PHONY: fuzz test-fuzz fuzzers
 
 FUZZ := build/tests/fuzz
@@ -21,7 +21,7 @@ RUN_FUZZERS = $(ACTIVATE) for target in $(FUZZ_TARGETS); do \
 	echo "$$target: $$(grep DONE $(FUZZ)/$$target.log)"; done
 
 fuzzers: test-programs $(FUZZ)/.seeded
-	@$(CMAKE) --build build --target fuzzers
+	@$(CMAKE_BUILD) --target fuzzers
 
 $(FUZZ)/.seeded: tests/fuzz/seeds.py | test-programs
 	$(ACTIVATE) python $< build/lib/torchffi/Declarations.yaml $(FUZZ)/seeds

@@ -1,5 +1,5 @@
 # The same libtorchffi.so, plugins and C tests on other libtorches, each through its own bridge.
-TESTS += on-libtorch-2.4.1
+MORE_TESTS += on-libtorch-2.4.1
 MATRIX := 2.4.1 2.8.0 2.10.0 2.14.1
 WHEELS := 2.5.1 2.13.0
 .PHONY: matrix wheels
@@ -7,9 +7,9 @@ WHEELS := 2.5.1 2.13.0
 matrix: test-c $(MATRIX:%=on-libtorch-%)
 wheels: $(WHEELS:%=on-wheel-%)
 
-# $(1) is the libtorch, $(2) a Python that may have its torchgen, and $(3) the bridge's folder.
+# Takes the arguments of BUILD_BRIDGE.
 define TEST_ON
-	@$(MAKE) --no-print-directory bridge LIBTORCH='$(1)' PYTHON='$(2)' BRIDGE='$(3)'
+	$(BUILD_BRIDGE)
 	$(ACTIVATE) export TORCHFFI_BRIDGE='$(CURDIR)/$(3)/bridge.so' && \
 		torchffi doctor | grep -x 'libtorch_version *$*' && \
 		$(call CRITERION,build/tests/c-tests)

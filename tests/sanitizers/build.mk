@@ -1,6 +1,6 @@
 # AddressSanitizer, UBSan and leak checks over the C suites; ThreadSanitizer over eight threads.
 TESTS += test-sanitizers
-.PHONY: test-sanitizers
+.PHONY: sanitized-programs test-sanitizers
 
 # libtorch's allocator, so that tensors are checked too. ThreadSanitizer can't see inside libtorch,
 # and needs an address space that isn't randomised. LLVM's OpenMP leaks a block of its own if it
@@ -13,7 +13,9 @@ SANITIZED := TORCHFFI_ALLOCATOR=libtorch OMP_NUM_THREADS=1 KMP_TOPOLOGY_METHOD=f
 # a library's thread-locals lie, crash in a process that has other threads running.
 LEAKS := LSAN_OPTIONS=leak_check_at_exit=0:intercept_tls_get_addr=0
 
-test-sanitizers: test-programs
-	@$(CMAKE) --build build --target address-tests thread-tests
+sanitized-programs: test-programs
+	@$(CMAKE_BUILD) --target address-tests thread-tests
+
+test-sanitizers: sanitized-programs
 	$(ACTIVATE) $(call CRITERION,$(LEAKS) $(SANITIZED) build/tests/sanitizers/address-tests)
 	$(ACTIVATE) $(SANITIZED) build/tests/sanitizers/thread-tests

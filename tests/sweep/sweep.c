@@ -1,11 +1,12 @@
-/* Usage: sweep [PATTERN [PLUGIN...]]
+/* Usage: sweep BASELINE [PATTERN [PLUGIN...]]
  *
  * Calls every op with wrong kinds and counts, None, empty lists, stale and made-up handles, and
  * extreme ints, on both paths. A forked worker makes the calls, under caps on memory and time, and
  * the next one carries on where it died.
  *
- * A fault in torchffi goes to standard error and fails the run. A call that kills or stalls one of
- * libtorch's own kernels is listed on standard output.
+ * A fault in torchffi goes to standard error and fails the run. So does a crash in one of
+ * libtorch's kernels, unless the op has a line in the file BASELINE. Those that have are listed on
+ * standard output, and so are libtorch's stalls, since a time limit depends on the machine.
  */
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -21,11 +22,12 @@
 #include "arguments.h"
 
 #define MEMORY_CAP (UINT64_C(3) << 30)
-enum { KERNEL_MICROSECONDS = 100000, OWN_SECONDS = 5, BLOCKED_SECONDS = 120 };
+enum { KERNEL_MICROSECONDS = 100000, PATIENT_SECONDS = 5, BLOCKED_SECONDS = 120 };
 
 /* Shared with the worker. The steps of an overload try each profile, and then each fault. */
 typedef struct {
     int64_t overload, step, calls;
+    int64_t accepted;    /* the overloads for which a profile worked */
     int profile;         /* the first that worked, or -1 */
     const char *problem; /* why the worker stopped; null if libtorch was running */
     int signal;
@@ -95,7 +97,9 @@ static int32_t run_trial(tffi_value overload, bool boxed) {
     trial call;
     tffi_value result;
     bool is_own = strcmp(field(overload, "path").text, "c") == 0;
-    struct itimerval limit = {.it_value = {is_own ? OWN_SECONDS : 0, KERNEL_MICROSECONDS}};
+    /* The profile that works decides the later calls, so a slow machine must find the same one. */
+    bool is_patient = is_own || state->step < PROFILES;
+    struct itimerval limit = {.it_value = {is_patient ? PATIENT_SECONDS : 0, KERNEL_MICROSECONDS}};
     setitimer(ITIMER_PROF, &limit, NULL);
     make_trial(overload, &call);
     tffi_context_set(cx, TFFI_BOXED, boxed);
@@ -144,6 +148,7 @@ static _Noreturn void work(void) {
         tffi_value described = describe_current();
         run_overload(described.items[0]);
         tffi_release(&described);
+        state->accepted += state->profile >= 0;
     }
     _exit(EXIT_SUCCESS);
 }
@@ -185,33 +190,65 @@ static bool is_own_fault(void) {
     return died;
 }
 
+/* Whether a line of the file is the current op's name, without its overload. */
+static bool is_in_baseline(const char *path) {
+    FILE *file = fopen(path, "r");
+    if (!file) {
+        perror(path);
+        exit(EXIT_FAILURE);
+    }
+    const char *op = field(ops.items[state->overload], "name").text;
+    size_t length = strcspn(op, ".");
+    bool is_listed = false;
+    for (char line[sizeof name]; !is_listed && fgets(line, sizeof line, file);)
+        is_listed = strcspn(line, "\n") == length && strncmp(line, op, length) == 0;
+    fclose(file);
+    return is_listed;
+}
+
+typedef enum { OWN_FAULT, NEW_CRASH, KNOWN_CRASH, STALL, VERDICTS } verdict;
+
+static verdict judge(const char *baseline) {
+    if (is_own_fault())
+        return OWN_FAULT;
+    if (state->signal == SIGPROF || state->signal == SIGALRM)
+        return STALL;
+    return is_in_baseline(baseline) ? KNOWN_CRASH : NEW_CRASH;
+}
+
 int main(int argc, char **argv) {
+    static const char *const labels[] = {
+        [NEW_CRASH] = "new crash", [KNOWN_CRASH] = "known crash", [STALL] = "stall"};
     state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cx = tffi_context_new();
-    if (state == MAP_FAILED || !cx)
+    if (argc < 2 || state == MAP_FAILED || !cx)
         return EXIT_FAILURE;
     state->profile = -1;
-    for (int i = 2; i < argc; i++)
+    for (int i = 3; i < argc; i++)
         ask("torchffi::load_plugin", TFFI_ITEMS(tffi_string(argv[i])));
-    ops = ask("torchffi::ops", TFFI_ITEMS(tffi_string(argc > 1 ? argv[1] : "*")));
+    ops = ask("torchffi::ops", TFFI_ITEMS(tffi_string(argc > 2 ? argv[2] : "*")));
     backtrace((void *[1]){NULL}, 1); /* loads the unwinder, which a signal handler can't */
 
     /* An earlier call may be to blame, so a death counts only if a new worker repeats it. */
-    int own_faults = 0, kernel_faults = 0;
+    int counts[VERDICTS] = {0};
     for (int64_t overload = -1, step = -1; worker_died();) {
         if (state->overload == overload && state->step == step) {
-            bool is_own = is_own_fault();
-            report(is_own ? stderr : stdout, is_own ? state->problem : "libtorch");
-            own_faults += is_own;
-            kernel_faults += !is_own;
+            verdict found = judge(argv[1]);
+            report(found == OWN_FAULT || found == NEW_CRASH ? stderr : stdout,
+                   found == OWN_FAULT ? state->problem : labels[found]);
+            counts[found]++;
             state->step++;
         } else {
             overload = state->overload;
             step = state->step;
         }
     }
-    fprintf(stderr, "sweep: %lld calls of %lld overloads; %d faults in torchffi, %d in libtorch\n",
-            (long long)state->calls, (long long)ops.count, own_faults, kernel_faults);
+    fprintf(stderr, "sweep: %lld calls of %lld overloads, of which %lld took a plausible one\n",
+            (long long)state->calls, (long long)ops.count, (long long)state->accepted);
+    fprintf(stderr, "%d faults in torchffi; in libtorch, %d new crashes, %d known, and %d stalls\n",
+            counts[OWN_FAULT], counts[NEW_CRASH], counts[KNOWN_CRASH], counts[STALL]);
+    if (counts[NEW_CRASH])
+        fprintf(stderr, "Have the runtime refuse those calls, or add their ops to %s\n", argv[1]);
     tffi_context_free(cx);
-    return own_faults == 0 && state->calls > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return counts[OWN_FAULT] || counts[NEW_CRASH] || !state->calls ? EXIT_FAILURE : EXIT_SUCCESS;
 }
