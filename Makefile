@@ -43,7 +43,7 @@ CRITERION = $(1) 2>&1 | awk '{ print } /crashed during|exited during/ { late = 1
 
 # Each fragment adds its own phony targets to these lists.
 BUILDS :=
-TESTS := test-c test-runtime-python
+TESTS := test-c test-runtime
 MORE_TESTS :=
 LINTS := lint-c lint-python
 MODELS :=
@@ -51,11 +51,11 @@ include $(sort $(wildcard bindings-samples/*/build.mk plugins/*/build.mk tests/*
 
 .PHONY: demo build test test-all lint models clean
 .PHONY: runtime test-programs test-set-up debian env-base env-r env-julia
-.PHONY: opinfo docs/ops.md bridge test-c test-runtime-python lint-c lint-python
+.PHONY: opinfo docs/ops.md bridge test-c test-runtime lint-c lint-python
 
 # These start first, so that no core is left to finish one alone. Make starts whatever is ready, so
 # the order holds only if all the suites wait for the same set-up.
-SLOWEST := test-julia test-runtime-python test-r test-samples test-conformance
+SLOWEST := test-julia test-runtime test-r test-samples test-conformance
 ifneq ($(filter test test-all,$(MAKECMDGOALS)),)
 $(TESTS): | test-set-up
 endif
@@ -134,8 +134,8 @@ test-set-up: julia r python opinfo sanitized-programs
 test-c: test-programs
 	$(ACTIVATE) $(call CRITERION,build/tests/c-tests)
 
-test-runtime-python: test-programs python opinfo
-	$(ACTIVATE) pytest -q tests/python
+test-runtime: test-programs python opinfo
+	$(ACTIVATE) pytest -q tests/runtime
 
 lint-c: test-programs env-r
 	$(ACTIVATE) scripts/lint-c $$(git ls-files '*.c' '*.h' '*.cpp' '*.hpp' \

@@ -1,4 +1,4 @@
-/* torchffi::index, index_put_ and assign_. tests/python checks them at large. */
+/* torchffi::index, index_put_ and assign_. tests/runtime checks them at large. */
 #include "support.h"
 
 SUITE(indexing);

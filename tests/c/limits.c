@@ -1,5 +1,5 @@
 /* The limits of docs/limits.md, and growth, under caps on memory and CPU time. Each test is a
- * process of its own. tests/python has those that need files or callbacks. */
+ * process of its own. tests/runtime has those that need files or callbacks. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>

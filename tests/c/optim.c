@@ -1,4 +1,4 @@
-/* Optimizers through the C ABI. tests/python/test_optim.py compares them with PyTorch's. */
+/* Optimizers through the C ABI. tests/runtime/test_optim.py compares them with PyTorch's. */
 #include <math.h>
 
 #include "support.h"

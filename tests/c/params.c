@@ -1,4 +1,4 @@
-/* The parameter store through the C ABI. tests/python/test_params.py tries it on PyTorch's files.
+/* The parameter store through the C ABI. tests/runtime/test_params.py tries it on PyTorch's files.
  */
 #include <stdio.h>
 

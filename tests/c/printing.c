@@ -1,4 +1,4 @@
-/* torchffi::format, where PyTorch is no guide. tests/python compares the two elsewhere. */
+/* torchffi::format, where PyTorch is no guide. tests/runtime compares the two elsewhere. */
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>

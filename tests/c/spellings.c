@@ -1,4 +1,5 @@
-/* torchffi::tensor and the everyday spellings. tests/python compares their results with PyTorch. */
+/* torchffi::tensor and the everyday spellings. tests/runtime compares their results with PyTorch.
+ */
 #include "support.h"
 
 SUITE(spellings);

@@ -1,5 +1,5 @@
-# tests/python/test_torchvision.py also runs Mask R-CNN from R and Julia.
-test-runtime-python: r julia
+# tests/runtime/test_torchvision.py also runs Mask R-CNN from R and Julia.
+test-runtime: r julia
 
 # The classify sample, on the real weights and real photos.
 MODELS += model-classify
