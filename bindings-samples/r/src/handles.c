@@ -1,5 +1,5 @@
-/* Tensors and objects as external pointers. Each holds a handle as its address, and has a finalizer
- * that releases it. */
+/* Tensors and objects as external pointers. Each holds a handle as its address, and keeps a guard
+ * whose finalizer releases it. */
 #include "binding.h"
 
 #include <R_ext/Altrep.h>
@@ -24,14 +24,18 @@ static SEXP object_class(const char *label) {
     return classes;
 }
 
-static void finalize(SEXP wrapper) {
-    uint64_t handle = (uintptr_t)R_ExternalPtrAddr(wrapper);
+static void finalize(SEXP guard) {
+    uint64_t handle = (uintptr_t)R_ExternalPtrAddr(guard);
     tffi_release_handles(&handle, 1);
 }
 
+/* What has a finalizer outlives a collection, with all that it points to, and R allocates more
+ * slowly between such survivors. So the finalizer is on a bare pointer, not on the wrapper. */
 void handle_adopt(SEXP wrapper, tffi_value *value) {
-    R_RegisterCFinalizer(wrapper, finalize);
-    R_SetExternalPtrAddr(wrapper, (void *)(uintptr_t)value->handle);
+    SEXP guard = R_MakeExternalPtr((void *)(uintptr_t)value->handle, R_NilValue, R_NilValue);
+    R_set_altrep_data2(R_ExternalPtrProtected(wrapper), guard);
+    R_RegisterCFinalizer(guard, finalize);
+    R_SetExternalPtrAddr(wrapper, R_ExternalPtrAddr(guard));
     value->kind = TFFI_NONE;
 }
 
@@ -45,11 +49,13 @@ SEXP handle_wrap(tffi_value *value) {
     return wrapper;
 }
 
-/* The courier has a field to spare, which R doesn't serialize. */
-SEXP handle_kept(SEXP wrapper) { return R_altrep_data2(R_ExternalPtrProtected(wrapper)); }
+/* The courier's spare field, which R doesn't serialize. */
+static SEXP guard_of(SEXP wrapper) { return R_altrep_data2(R_ExternalPtrProtected(wrapper)); }
+
+SEXP handle_kept(SEXP wrapper) { return R_ExternalPtrProtected(guard_of(wrapper)); }
 
 void handle_keep(SEXP wrapper, SEXP value) {
-    R_set_altrep_data2(R_ExternalPtrProtected(wrapper), Rf_cons(value, handle_kept(wrapper)));
+    R_SetExternalPtrProtected(guard_of(wrapper), Rf_cons(value, handle_kept(wrapper)));
 }
 
 tffi_value handle_peek(SEXP x) {

@@ -21,6 +21,7 @@ static SEXP state_of(SEXP courier) {
 static SEXP restore(SEXP class, SEXP state) {
     (void)class;
     SEXP wrapper = CAR(state), saved = CADR(state);
+    R_SetExternalPtrProtected(wrapper, serialization_courier(wrapper));
     if (saved != R_NilValue) {
         tffi_value loaded = handle_get(PROTECT(call_package("restored_tensor", Rf_list1(saved))));
         /* With no context it joins no scope: a lazy load may happen anywhere. */
@@ -31,7 +32,7 @@ static SEXP restore(SEXP class, SEXP state) {
         handle_adopt(wrapper, &own);
         UNPROTECT(1);
     }
-    return serialization_courier(wrapper);
+    return R_ExternalPtrProtected(wrapper);
 }
 
 static R_xlen_t length_of(SEXP courier) {
