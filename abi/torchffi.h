@@ -125,9 +125,8 @@ typedef struct tffi_value {
  * To move a handle out of a list, copy the item and set the original's kind to TFFI_NONE. */
 void tffi_release(tffi_value *value);
 
-/* Releases handles and leaves zeros, which are ignored as stale handles are. For those that a
- * collector drops, it is faster than one by one. Gives the bytes of main memory behind those of
- * them that hold 1 KB or more and are no views. */
+/* Releases handles and leaves zeros, which are ignored as stale handles are. Gives the bytes of
+ * main memory behind those of them that hold 1 KB or more and are no views. */
 int64_t tffi_release_handles(uint64_t *handles, int64_t count);
 
 typedef struct tffi_context tffi_context;

@@ -17,17 +17,6 @@ static const char *const layouts[] = {"strided",    "sparse_coo", "sparse_csr",
 static const char *const memory_formats[] = {"contiguous_format", "preserve_format",
                                              "channels_last", "channels_last_3d", NULL};
 
-/* Kernels take these as bare ints, and most read an unknown number as one of the known. */
-static const struct {
-    const char *op_contains, *parameter, *names[6];
-} enums[] = {
-    {"aten::", "reduction", {"none", "mean", "sum"}},
-    {"grid_sampler", "interpolation_mode", {"bilinear", "nearest", "bicubic"}},
-    {"grid_sampler", "padding_mode", {"zeros", "border", "reflection"}},
-    {"embedding_bag", "mode", {"sum", "mean", "max"}},
-    {"image::decode", "mode", {"unchanged", "gray", "gray_alpha", "rgb", "rgb_alpha"}},
-};
-
 static const char *const *names_of(uint32_t kind) {
     return kind == TFFI_DEVICE ? devices : kind == TFFI_LAYOUT ? layouts : memory_formats;
 }
@@ -81,12 +70,5 @@ const char *const *codes_sparse_parts(int32_t layout) {
     for (size_t i = 0; name && i < sizeof sparse / sizeof *sparse; i++)
         if (strcmp(name, sparse[i].layout) == 0)
             return sparse[i].parts;
-    return NULL;
-}
-
-const char *const *codes_enum(const char *op, const char *parameter) {
-    for (size_t i = 0; i < sizeof enums / sizeof *enums; i++)
-        if (strcmp(parameter, enums[i].parameter) == 0 && strstr(op, enums[i].op_contains))
-            return enums[i].names;
     return NULL;
 }

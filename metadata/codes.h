@@ -1,4 +1,4 @@
-/* The names of libtorch's small integers: dtypes, devices, layouts, memory formats and enums. */
+/* The names of libtorch's small integers: dtypes, devices, layouts and memory formats. */
 #ifndef CODES_H
 #define CODES_H
 
@@ -23,8 +23,5 @@ const char *codes_name(uint32_t kind, int64_t code);
 
 /* The ops that give a sparse tensor's dense parts, ending with null. Null for another layout. */
 const char *const *codes_sparse_parts(int32_t layout);
-
-/* If this int parameter of this op is an enum, its names by value, ending with null. */
-const char *const *codes_enum(const char *op, const char *parameter);
 
 #endif

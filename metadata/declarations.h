@@ -10,6 +10,7 @@ typedef struct declaration {
     struct declaration *next; /* in the file's order */
     schema schema;
     const char *module; /* PyTorch's submodule, such as "linalg", or "" */
+    const char *symbol; /* its entry point's mangled name, once the loader has found it */
     size_t line;        /* where it starts, counted from 0 */
     bool function, method;
 } declaration;

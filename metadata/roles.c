@@ -4,12 +4,8 @@
 
 #include <stdio.h>
 
+#include "op_facts.h"
 #include "text.h"
-
-/* The bytes of roles.txt, which the build lists. */
-static const char table[] = {
-#include "roles.inc"
-    0};
 
 static const char *const role_names[] = {"",          "plain", "end",   "dim",     "index", "label",
                                          "subscript", "split", "boxes", "unknown", NULL};
@@ -63,7 +59,9 @@ static const char *read_word(reader *line, const char *word, size_t length) {
         const char *equals = memchr(word, '=', length), *name = equals ? equals + 1 : word;
         if (!equals && line->result < 0)
             return read_parameter(line, word, length, ROLE_PLAIN);
-        int32_t given = text_find(name, length - (size_t)(name - word), role_names);
+        size_t role_length = length - (size_t)(name - word);
+        bool is_enum = memchr(name, '|', role_length);
+        int32_t given = is_enum ? ROLE_PLAIN : text_find(name, role_length, role_names);
         if (given <= ROLE_UNNAMED)
             return "has no known role";
         size_t name_length = equals ? (size_t)(equals - word) : 0;
@@ -104,15 +102,16 @@ bool roles_parse(const char *line, const schema *signature, roles *found, roles_
 /* ---- The table ----------------------------------------------------------------------------- */
 
 static const char *start_of_line(const char *at) {
-    while (at > table && at[-1] != '\n')
+    while (at > op_facts_table && at[-1] != '\n')
         at--;
     return at;
 }
 
-/* The nearest line that isn't indented, above the indented one that lists this name. */
+/* The line of roles above the indented one that lists this name. */
 static const char *line_for(const char *name, size_t length) {
-    const char *end = table + sizeof table;
-    for (const char *at = table; (at = memmem(at + 1, (size_t)(end - at - 1), name, length));) {
+    const char *end = strchr(op_facts_table, '\0');
+    for (const char *at = op_facts_table;
+         (at = memmem(at + 1, (size_t)(end - at - 1), name, length));) {
         if (at[-1] != ' ' || (at[length] != ' ' && at[length] != '\n'))
             continue;
         const char *line = start_of_line(at);
@@ -120,7 +119,8 @@ static const char *line_for(const char *name, size_t length) {
             continue;
         while (*line == ' ')
             line = start_of_line(line - 1);
-        return line;
+        if (*line != '@')
+            return line;
     }
     return NULL;
 }

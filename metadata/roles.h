@@ -1,5 +1,5 @@
 /* Which of an op's arguments and results are indices. docs/index-base.md gives the syntax of a line
- * of roles, and roles.txt has the lines for ATen. */
+ * of roles, and op_facts.txt has the lines for ATen. */
 #ifndef ROLES_H
 #define ROLES_H
 

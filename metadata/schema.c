@@ -1,8 +1,7 @@
 /* Parses a schema's name, parameters and results. */
-#include "codes.h"
 #include "schema_parser.h"
 
-static schema_field parse_field(parser *p, const schema *op, bool is_parameter) {
+static schema_field parse_field(parser *p, bool is_parameter) {
     schema_field field = {.source = -1};
     p->field = &field;
     p->spelled = 0;
@@ -11,10 +10,6 @@ static schema_field parse_field(parser *p, const schema *op, bool is_parameter) 
     p->field = NULL;
     if (is_parameter || (parser_peek(p) && strchr(TEXT_LETTERS, *p->at)))
         field.name = parser_word(p, TEXT_WORD, "expected a parameter's name");
-    if (is_parameter && field.type.kind == TYPE_INT) {
-        field.type.enum_names = codes_enum(op->name, field.name);
-        field.type.exact = parser_exact_kinds(&field.type);
-    }
     if (is_parameter && parser_accept(p, "=")) {
         field.has_default = true;
         field.default_value = parser_default(p, &field.type);
@@ -24,7 +19,7 @@ static schema_field parse_field(parser *p, const schema *op, bool is_parameter) 
 }
 
 /* Reads up to the closing parenthesis, and returns the count. */
-static int32_t parse_fields(parser *p, const schema *op, bool parameters, schema_field *fields) {
+static int32_t parse_fields(parser *p, bool parameters, schema_field *fields) {
     int32_t count = 0;
     bool keyword_only = false;
     if (parser_accept(p, ")"))
@@ -36,7 +31,7 @@ static int32_t parse_fields(parser *p, const schema *op, bool parameters, schema
             parser_fail(p, "there are more than " LIMIT_TEXT(
                                SCHEMA_MAX_PARAMETERS) " parameters or results");
         } else {
-            fields[count] = parse_field(p, op, parameters);
+            fields[count] = parse_field(p, parameters);
             fields[count++].keyword_only = keyword_only;
         }
     } while (parser_accept(p, ","));
@@ -68,18 +63,24 @@ bool schema_parse(arena *memory, const char *text, schema *parsed, schema_error 
     if (parser_accept(&p, "."))
         parsed->overload_name = parser_word(&p, TEXT_WORD, "expected the overload's name");
     parser_expect(&p, "(", "expected '(' after the name");
-    parsed->parameter_count = parse_fields(&p, parsed, true, fields);
+    parsed->parameter_count = parse_fields(&p, true, fields);
     parsed->parameters = parser_keep(&p, fields, (size_t)parsed->parameter_count * sizeof *fields);
 
     parser_expect(&p, "->", "expected '->' after the parameters");
     if (parser_accept(&p, "("))
-        parsed->result_count = parse_fields(&p, parsed, false, fields);
+        parsed->result_count = parse_fields(&p, false, fields);
     else
-        fields[parsed->result_count++] = parse_field(&p, parsed, false);
+        fields[parsed->result_count++] = parse_field(&p, false);
     if (parser_peek(&p))
         parser_fail(&p, "there is text after the results");
     for (int32_t i = 0; i < parsed->result_count && !error->reason; i++)
         fields[i].source = source_of(parsed, &fields[i]);
     parsed->results = parser_keep(&p, fields, (size_t)parsed->result_count * sizeof *fields);
     return !error->reason;
+}
+
+void schema_set_enum(const schema *signature, int32_t parameter, const char *names) {
+    schema_type *type = (schema_type *)&signature->parameters[parameter].type;
+    type->enum_names = names;
+    type->exact = parser_exact_kinds(type);
 }

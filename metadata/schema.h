@@ -41,7 +41,7 @@ typedef struct schema_type {
     int32_t length;                       /* the N of `int[N]`, or 0 */
     const char *name;                     /* "SymInt", "Generator"; null for a list */
     const struct schema_type *item, *key; /* of a list or dict */
-    const char *const *enum_names;        /* see codes_enum */
+    const char *enum_names;               /* see schema_set_enum */
 } schema_type;
 
 /* A parameter or a result. */
@@ -78,6 +78,9 @@ bool schema_equal(const schema *a, const schema *b);
 
 /* A parameter's position, or -1. */
 int32_t schema_find(const schema *signature, const char *name);
+
+/* Makes an int parameter an enum. The names are as op_facts_enum gives them, and must last. */
+void schema_set_enum(const schema *signature, int32_t parameter, const char *names);
 
 /* The kind of value that holds a type. None for Any and Scalar, which have no one kind. */
 uint32_t schema_value_kind(const schema_type *type);

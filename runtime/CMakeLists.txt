@@ -11,11 +11,11 @@ find_path(dlpack_include dlpack/dlpack.h REQUIRED)
 find_library(ffi_archive NAMES libffi_pic.a libffi.a NAMES_PER_DIR HINTS ${ffi_LIBRARY_DIRS} REQUIRED)
 find_library(yaml_archive NAMES libyaml.a HINTS ${yaml_LIBRARY_DIRS} REQUIRED)
 
-# metadata/roles.c includes the roles table as a list of bytes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../metadata/roles.txt)
-file(READ ../metadata/roles.txt roles HEX)
-string(REGEX REPLACE ".." "0x\\0," roles "${roles}")
-file(CONFIGURE OUTPUT roles.inc CONTENT "${roles}")
+# metadata/op_facts.c includes its table as a list of bytes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../metadata/op_facts.txt)
+file(READ ../metadata/op_facts.txt facts HEX)
+string(REGEX REPLACE ".." "0x\\0," facts "${facts}")
+file(CONFIGURE OUTPUT op_facts.inc CONTENT "${facts}")
 
 # What it takes to compile and link the runtime's sources, for the tests that build them anew.
 add_library(runtime_parts INTERFACE)
@@ -27,7 +27,7 @@ target_compile_definitions(runtime_parts INTERFACE TORCHFFI_VERSION="${TORCHFFI_
 target_link_libraries(runtime_parts INTERFACE "${ffi_archive}" "${yaml_archive}" PkgConfig::jansson
                       PkgConfig::deflate Threads::Threads ${CMAKE_DL_LIBS} m)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c call/*.c builtins/*.c ../metadata/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c execute/*.c call/*.c loader/*.c builtins/*.c ../metadata/*.c)
 set(RUNTIME_SOURCES ${sources} PARENT_SCOPE)
 add_library(torchffi SHARED ${sources})
 target_include_directories(torchffi INTERFACE
@@ -44,7 +44,7 @@ set_target_properties(torchffi PROPERTIES
   C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON VERSION ${TORCHFFI_VERSION} SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
-# mimalloc is optional, and is opened at run time: see core/allocator.c.
+# mimalloc is optional, and is opened at run time: see loader/allocator.c.
 find_library(mimalloc NAMES libmimalloc.so.3)
 if(mimalloc)
   configure_file("${mimalloc}" "${BRIDGE_FOLDER}/libmimalloc.so" COPYONLY)

@@ -179,8 +179,6 @@ typedef struct bridge_table {
     const void *undefined_tensor;
     void (*tensor_retain)(void *tensor);
     void (*tensor_release)(void *tensor);
-    /* Has the processor fetch what a release will touch. Gives whether the tensor is on the CPU. */
-    bool (*tensor_prefetch)(const void *tensor);
     bridge_traits (*tensor_traits)(const void *tensor);
     /* Whether an op on it would be recorded with gradients on or off, or would carry a tangent. */
     bool (*tensor_is_traced)(void *const *tensor, bool grad);

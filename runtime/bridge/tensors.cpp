@@ -22,18 +22,6 @@ HOT void tensor_release(void *tensor) {
     Reference::reclaim(static_cast<c10::TensorImpl *>(tensor));
 }
 
-bool tensor_prefetch(const void *tensor) {
-    const auto &impl = impl_of(tensor);
-    auto *storage = reinterpret_cast<const char *>(impl.unsafe_storage().unsafeGetStorageImpl());
-    constexpr size_t last = sizeof(c10::StorageImpl) - 1;
-    if (storage)
-        for (const char *part : {storage, storage + last / 2, storage + last})
-            __builtin_prefetch(part, 1);
-    static_assert(sizeof(c10::VariableVersion) == sizeof(void *));
-    __builtin_prefetch(*reinterpret_cast<void *const *>(&impl.version_counter()), 1);
-    return impl.key_set().has_backend(c10::BackendComponent::CPUBit);
-}
-
 // Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
 bool is_plain(const c10::TensorImpl &impl) {
     constexpr c10::DispatchKeySet plain({c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
@@ -136,7 +124,6 @@ void fill_tensors(bridge_table &table) {
     table.undefined_tensor = c10::UndefinedTensorImpl::singleton();
     table.tensor_retain = tensor_retain;
     table.tensor_release = tensor_release;
-    table.tensor_prefetch = tensor_prefetch;
     table.tensor_traits = tensor_traits;
     table.tensor_is_traced = tensor_is_traced;
     table.tensor_is_private = tensor_is_private;

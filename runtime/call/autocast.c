@@ -1,13 +1,12 @@
 /* Autocast's defaults, and the calls that empty its cache. bridge/autocast.cpp has the cache. */
 #include "call/autocast.h"
 
-#include "builtins/builtins.h"
 #include "codes.h"
 #include "dtypes.h"
 
-static bool may_hold_weight(const tffi_value *value) {
+OUT_OF_LINE bool autocast_may_hold_weight(const tffi_value *value) {
     for (int64_t i = 0; value->kind == TFFI_LIST && i < value->count; i++)
-        if (may_hold_weight(&value->items[i]))
+        if (autocast_may_hold_weight(&value->items[i]))
             return true;
     slot *pinned = value->kind == TFFI_TENSOR ? handles_pin(value->handle) : NULL;
     if (!pinned)
@@ -15,15 +14,6 @@ static bool may_hold_weight(const tffi_value *value) {
     bool holds = bridge.tensor_may_be_weight(&pinned->pointer);
     handles_unpin(pinned);
     return holds;
-}
-
-OUT_OF_LINE void autocast_note_call(const overload *called, const tffi_value *matched) {
-    /* An op of libtorch with no result works by side effects, as _backward does. */
-    bool is_stale = !called->def && called->schema.result_count == 0 && !called->mutates;
-    for (int32_t i = 0; i < called->schema.parameter_count; i++)
-        is_stale |= called->schema.parameters[i].mutated && may_hold_weight(&matched[i]);
-    if (is_stale)
-        bridge.forget_casts();
 }
 
 /* The device is a name, since a program may ask for CUDA's autocast on a machine without it. */
@@ -41,11 +31,10 @@ static tffi_value autocast_dtype(tffi_job *job, const tffi_value *args) {
     return args[1];
 }
 
-static const tffi_op_def autocast_ops[] = {
+const tffi_op_def autocast_ops[] = {
     {"torchffi::autocast_dtype(str device, ScalarType? dtype=None) -> ScalarType", autocast_dtype,
      "Checks a device and dtype for autocast, and gives the dtype. As in PyTorch, the default is "
      "bfloat16 on the CPU and float16 on CUDA.",
      .flags = TFFI_OP_QUICK},
     {NULL},
 };
-BUILTIN_OPS(autocast_ops);

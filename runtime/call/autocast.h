@@ -2,9 +2,9 @@
 #ifndef AUTOCAST_H
 #define AUTOCAST_H
 
-#include "call/registry.h"
+#include "core/job.h"
 
-/* After a call that isn't repeatable, and so may have written to a weight. */
-void autocast_note_call(const overload *called, const tffi_value *matched);
+/* Whether a write to this tensor, or to those in this list, could change a weight. */
+bool autocast_may_hold_weight(const tffi_value *value);
 
 #endif

@@ -3,9 +3,10 @@
 
 #include "call/convert.h"
 #include "core/values.h"
+#include "op_facts.h"
 
-static int32_t miss(binding *bound, misfit why, int32_t parameter, const tffi_value *culprit) {
-    bound->misfit = why;
+static int32_t miss(binding *bound, mismatch why, int32_t parameter, const tffi_value *culprit) {
+    bound->mismatch = why;
     bound->parameter = parameter;
     bound->culprit = culprit;
     return COST_NEVER;
@@ -14,7 +15,7 @@ static int32_t miss(binding *bound, misfit why, int32_t parameter, const tffi_va
 static int32_t bind_positional(const overload *candidate, const arguments *given, binding *bound) {
     int32_t count = given->positional_count, extra = count - candidate->positional_count;
     if (extra > 0 && candidate->sizes < 0)
-        return miss(bound, MISFIT_TOO_MANY, -1, NULL);
+        return miss(bound, MISMATCH_TOO_MANY, -1, NULL);
     if (extra > 0)
         count = candidate->positional_count;
     for (int32_t i = 0; i < candidate->schema.parameter_count; i++)
@@ -41,16 +42,16 @@ static int32_t bind_keywords(const overload *candidate, const arguments *given, 
         if (i < 0 && strcmp(keyword->name, "input") == 0)
             i = candidate->self;
         if (i < 0)
-            return miss(bound, MISFIT_UNKNOWN_KEYWORD, -1, keyword);
+            return miss(bound, MISMATCH_UNKNOWN_KEYWORD, -1, keyword);
         if (bound->values[i])
-            return miss(bound, MISFIT_GIVEN_TWICE, i, keyword);
+            return miss(bound, MISMATCH_GIVEN_TWICE, i, keyword);
         bound->values[i] = keyword;
     }
     return 0;
 }
 
 int32_t bind_arguments(tffi_job *job, const overload *candidate, const arguments *given,
-                       binding *bound, bool dear) {
+                       binding *bound, bool costly) {
     int32_t total = bind_positional(candidate, given, bound);
     if (total == COST_NEVER ||
         (given->count > given->positional_count && bind_keywords(candidate, given, bound)))
@@ -61,15 +62,16 @@ int32_t bind_arguments(tffi_job *job, const overload *candidate, const arguments
         const tffi_value *value = bound->values[i];
         if (!value) {
             if (!parameters[i].has_default)
-                return miss(bound, MISFIT_MISSING, i, NULL);
+                return miss(bound, MISMATCH_MISSING, i, NULL);
         } else if (!convert_is_needless(&parameters[i].type, value)) {
             bound->to_convert |= UINT64_C(1) << i;
-            conversion rules = {job, dear, candidate->wraps_numbers && !parameters[i].mutated};
+            conversion rules = {job, costly,
+                                candidate->facts & FACT_TAKES_NUMBERS && !parameters[i].mutated};
             int32_t cost = convert_cost(&rules, &parameters[i].type, value);
             if (cost == COST_NEVER)
-                return miss(bound, MISFIT_KIND, i, value);
+                return miss(bound, MISMATCH_KIND, i, value);
             total += cost;
         }
     }
-    return candidate->is_last_resort ? total + COST_DEAR + 1 : total;
+    return candidate->facts & FACT_LAST_RESORT ? total + COST_COSTLY + 1 : total;
 }

@@ -1,102 +1,61 @@
-/* The life of a call: match, shift indices, run on one of three paths, and hand the results over.
- * Each function here gives results that the caller owns. */
-#include "call/autocast.h"
-#include "call/index_base.h"
-#include "call/kernel.h"
-#include "call/match.h"
-#include "call/prepare.h"
-#include "call/shapes.h"
-#include "call/typed.h"
+/* The life of a call: resolve it, lower it, and run it. The cache spares most the first two. */
+#include <inttypes.h>
+
+#include "call/cache.h"
 #include "core/collector.h"
 #include "core/values.h"
 
-static tffi_value run(tffi_job *job, overload *which, tffi_value *matched) {
-    tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
-    if (UNLIKELY(!prepare(job, which)))
-        return owned;
-    if (UNLIKELY(which->prepared.refuse))
-        which->prepared.refuse(job, &which->schema, matched);
-    const route *way = job_settings(job)->boxed ? NULL : which->prepared.route;
-    return way && typed_call(job, way, matched, NULL, &owned) ? owned
-                                                              : kernel_run(job, which, matched);
-}
-
-/* Null unless the context's index base changes something. */
-static const roles *shifts_for(tffi_job *job, overload *which) {
-    const roles *shifts =
-        UNLIKELY(job_settings(job)->one_based) ? index_base_roles(job, which) : NULL;
-    if (LIKELY(!shifts || !shifts->acts))
-        return NULL;
-    index_base_check(job, &which->schema, shifts);
-    return shifts;
-}
-
-static tffi_value run_in_base(tffi_job *job, overload *which, tffi_value *matched) {
-    const schema *signature = &which->schema;
-    const roles *shifts = shifts_for(job, which);
-    for (int32_t i = 0; shifts && i < signature->parameter_count; i++)
-        index_base_shift_in(job, signature, shifts, i, &matched[i]);
-    if (UNLIKELY(job->status))
-        return values_make(TFFI_NONE, 0, 0, 0);
-    tffi_value owned = run(job, which, matched);
-    return shifts ? index_base_finish(job, signature, shifts, owned) : owned;
-}
-
-OUT_OF_LINE static void require_gradient(tffi_job *job, tffi_value tensor) {
-    TFFI_CALL(job, "requires_grad_", tensor);
-}
-
-static bool may_outdate_casts(const choice *made) {
-    return !made->repeatable && bridge.has_casts();
-}
-
-/* The way for any call: all its arguments are first laid out as a kernel gets them. */
-OUT_OF_LINE __attribute__((flatten)) static tffi_value
-run_laid_out(tffi_job *job, const choice *made, const tffi_value *args) {
-    overload *which = made->overload, *plain = UNLIKELY(which->factory) ? which->factory : which;
-    tffi_value matched[SCHEMA_MAX_PARAMETERS];
-    match_lay_out(job, made, args, matched);
-    if (UNLIKELY(job->status))
-        return values_make(TFFI_NONE, 0, 0, 0);
-    const shapes *saved =
-        UNLIKELY(which->resizes) ? shapes_save(job, &which->schema, matched) : NULL;
-    tffi_value owned = run_in_base(job, plain, matched);
-    if (UNLIKELY(saved) && job->status)
-        shapes_restore(job, saved);
-    if (UNLIKELY(which->factory) && matched[plain->schema.parameter_count].integer)
-        require_gradient(job, owned);
-    if (UNLIKELY(may_outdate_casts(made)))
-        autocast_note_call(plain, matched);
-    return owned;
-}
-
-/* The way for most calls: straight from the caller's arguments. False if this isn't one. */
-static bool run_by_route(tffi_job *job, const choice *made, const tffi_value *args,
-                         tffi_value *owned) {
-    return LIKELY(made->route && !job_settings(job)->boxed && !may_outdate_casts(made)) &&
-           typed_call(job, made->route, args, shifts_for(job, made->overload), owned);
-}
+enum { MOST_ARGUMENTS = 128 };
 
 static const tffi_op *find(tffi_job *job, const char *name) {
     return job_given(job, name, "name") && runtime_ready(job) ? registry_find(job, name) : NULL;
 }
 
-/* Flattened: all that the usual call runs is one function, and the rest is marked OUT_OF_LINE.
- * `target` is an op or its name. Six parameters fit in registers, so the two entries jump here. */
+static bool check_arguments(tffi_job *job, const tffi_value *args, int64_t count) {
+    if (UNLIKELY(count < 0 || count > MOST_ARGUMENTS))
+        job_fail(job, count < 0 ? TFFI_ERROR_USAGE : TFFI_ERROR_LIMIT,
+                 "a call has 0 to %d arguments, not %" PRId64, MOST_ARGUMENTS, count);
+    return count == 0 ? !job->status : job_given(job, args, "args");
+}
+
+/* Gives the arguments in the order that the lowered call takes them. */
+OUT_OF_LINE static const tffi_value *resolve_and_lower(tffi_job *job, const tffi_op *op,
+                                                       uint64_t key, const tffi_value *args,
+                                                       int32_t count, lowered *call) {
+    uint32_t version = registry_version();
+    const tffi_value *ordered = resolve(job, op, args, count, &call->resolution);
+    if (!job->status && lower(job, call, job_settings(job)->boxed) && key &&
+        call->resolution.is_by_kinds && ordered == args)
+        cache_add(job, op, key, call, args, version);
+    return ordered;
+}
+
+/* Gives results that the caller owns. */
+static tffi_value run(tffi_job *job, const tffi_op *op, const tffi_value *args, int32_t count) {
+    uint64_t key = cache_key(job, args, count);
+    lowered fresh;
+    const lowered *call = cache_find(op, key, args);
+    if (UNLIKELY(!call)) {
+        args = resolve_and_lower(job, op, key, args, count, &fresh);
+        call = &fresh;
+    }
+    if (UNLIKELY(job->status))
+        return values_make(TFFI_NONE, 0, 0, 0);
+    job_frame(job)->may_retry = call->resolution.overload->repeatable;
+    return lower_run(job, call, args);
+}
+
+/* The compiler flattens all that the usual call runs into this function, so mark whatever is rare
+ * or large OUT_OF_LINE. `target` is an op or its name. */
 HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const void *target,
                                                            const tffi_value *args, int64_t count,
                                                            tffi_value *result, bool by_name) {
-    frame room;
-    tffi_job *job = job_open(&room, cx, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, cx, result);
     const tffi_op *op = by_name ? find(job, target) : target;
     tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
-    choice fresh;
-    const choice *made = job_given(job, op, "op") ? match(job, op, &args, count, &fresh) : NULL;
-    if (LIKELY(made)) {
-        room.may_retry = made->repeatable;
-        if (!run_by_route(job, made, args, &owned))
-            owned = run_laid_out(job, made, args);
-    }
+    if (LIKELY(job_given(job, op, "op") && check_arguments(job, args, count)))
+        owned = run(job, op, args, (int32_t)count);
     return job_finish(job, owned, result);
 }
 

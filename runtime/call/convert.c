@@ -21,14 +21,15 @@ static int32_t cheap_if(bool condition) { return condition ? COST_CHEAP : COST_N
 /* A 0-d tensor is a number, unless that would cut off its gradient. */
 static int32_t cost_of_tensor_as_number(const conversion *rules, type_kind wanted,
                                         const tffi_value *tensor) {
-    tffi_array number = rules->dear ? tensors_describe_number(rules->job, tensor) : (tffi_array){0};
+    tffi_array number =
+        rules->costly ? tensors_describe_number(rules->job, tensor) : (tffi_array){0};
     if (!number.element_count || number.requires_grad || !dtypes_get(number.dtype))
         return COST_NEVER;
     dtype_family family = dtypes_get(number.dtype)->family;
     dtype_family widest = wanted == TYPE_INT     ? DTYPE_UNSIGNED
                           : wanted == TYPE_FLOAT ? DTYPE_FLOATING
                                                  : DTYPE_COMPLEX;
-    return family <= widest && (family != DTYPE_BOOL || wanted == TYPE_SCALAR) ? COST_DEAR
+    return family <= widest && (family != DTYPE_BOOL || wanted == TYPE_SCALAR) ? COST_COSTLY
                                                                                : COST_NEVER;
 }
 
@@ -45,14 +46,14 @@ static int32_t cost_of_number(const conversion *rules, const schema_type *type,
 
 static int32_t cost_of_items(const conversion *rules, const schema_type *type,
                              const tffi_value *value, int64_t first, int64_t step) {
-    conversion inner = {rules->job, rules->dear, false};
-    int32_t dearest = 0;
-    for (int64_t i = first; i < value->count && dearest < COST_NEVER; i += step) {
+    conversion inner = {rules->job, rules->costly, false};
+    int32_t highest = 0;
+    for (int64_t i = first; i < value->count && highest < COST_NEVER; i += step) {
         const tffi_value *item = &value->items[i];
         int32_t cost = type->exact >> item->kind & 1 ? 0 : convert_cost(&inner, type, item);
-        dearest = cost > dearest ? cost : dearest;
+        highest = cost > highest ? cost : highest;
     }
-    return dearest;
+    return highest;
 }
 
 static int32_t cost_of_list(const conversion *rules, const schema_type *type,
@@ -97,7 +98,7 @@ int32_t convert_cost(const conversion *rules, const schema_type *type, const tff
     case TYPE_ANY:
         return 0;
     case TYPE_TENSOR:
-        return rules->dear && rules->wraps_numbers && is_number(value) ? COST_DEAR : COST_NEVER;
+        return rules->costly && rules->takes_numbers && is_number(value) ? COST_COSTLY : COST_NEVER;
     case TYPE_INT:
     case TYPE_FLOAT:
     case TYPE_COMPLEX:
@@ -137,20 +138,20 @@ static tffi_value refuse(const target *to, const char *requirement) {
                     requirement);
 }
 
-static tffi_value to_enum(const target *to, const char *const *names, tffi_value value) {
-    int64_t code = value.kind != TFFI_STRING ? value.integer
-                   : value.count > 0         ? text_find(value.text, (size_t)value.count, names)
-                                             : -1;
-    for (int64_t i = 0; names[i]; i++)
-        if (i == code)
+static tffi_value to_enum(const target *to, const char *names, tffi_value value) {
+    int64_t code = 0;
+    for (const char *name = names; text_name_length(name) > 0; name = text_next_name(name), code++)
+        if (value.kind == TFFI_STRING ? value.count == text_name_length(name) &&
+                                            memcmp(name, value.text, (size_t)value.count) == 0
+                                      : value.integer == code)
             return tffi_int(code);
     const char *choices = "be";
-    for (int i = 0; names[i]; i++)
-        choices = job_format(to->job, "%s%s \"%s\" (%d)", choices,
+    for (int64_t i = 0; i < code; i++, names = text_next_name(names))
+        choices = job_format(to->job, "%s%s \"%.*s\" (%d)", choices,
                              i == 0         ? ""
-                             : names[i + 1] ? ","
+                             : i + 1 < code ? ","
                                             : " or",
-                             names[i], i)
+                             text_name_length(names), names, (int)i)
                       .text;
     return refuse(to, choices);
 }
@@ -258,11 +259,11 @@ OUT_OF_LINE tffi_value convert_argument(tffi_job *job, const schema *signature,
     return convert(&to, &parameter->type, value);
 }
 
-static bool is_beside_integers(tffi_job *job, const schema *signature, const tffi_value *matched) {
-    for (int32_t i = 0; i < signature->parameter_count; i++) {
-        if (matched[i].kind != TFFI_TENSOR)
+static bool is_beside_integers(tffi_job *job, const tffi_value *operands, uint64_t parameters) {
+    FOR_EACH_BIT (i, parameters) {
+        if (operands[i].kind != TFFI_TENSOR)
             continue;
-        const slot *pinned = job_pin(job, &matched[i], TFFI_TENSOR);
+        const slot *pinned = job_pin(job, &operands[i], TFFI_TENSOR);
         const dtype *type = pinned ? dtypes_get(bridge.tensor_traits(pinned->pointer).dtype) : NULL;
         return type && type->family <= DTYPE_UNSIGNED;
     }
@@ -275,16 +276,17 @@ bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tff
                : type->kind == TYPE_SCALAR && convert_serves_as_int(job, value);
 }
 
-OUT_OF_LINE void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched) {
+OUT_OF_LINE void convert_numbers(tffi_job *job, const schema *signature, tffi_value *operands,
+                                 uint64_t parameters) {
     bool makes_ints =
-        job_settings(job)->whole_floats && is_beside_integers(job, signature, matched);
-    for (int32_t i = 0; i < signature->parameter_count; i++) {
+        job_settings(job)->whole_floats && is_beside_integers(job, operands, parameters);
+    FOR_EACH_BIT (i, parameters) {
         const schema_type *type = &signature->parameters[i].type;
-        if (!convert_depends_on_others(job, type, &matched[i]))
+        if (!convert_depends_on_others(job, type, &operands[i]))
             continue;
-        if (makes_ints && convert_serves_as_int(job, &matched[i]))
-            matched[i] = tffi_int((int64_t)matched[i].real);
+        if (makes_ints && convert_serves_as_int(job, &operands[i]))
+            operands[i] = tffi_int((int64_t)operands[i].real);
         if (type->kind == TYPE_TENSOR)
-            matched[i] = job_guard_kernel(job, bridge.wrap_number, &matched[i]);
+            operands[i] = job_guard_kernel(job, bridge.wrap_number, &operands[i]);
     }
 }

@@ -4,12 +4,12 @@
 
 #include "call/bind.h"
 
-enum { COST_CHEAP = 1, COST_SIZES = 2, COST_DEAR = 16 };
+enum { COST_CHEAP = 1, COST_SIZES = 2, COST_COSTLY = 16 };
 
 typedef struct conversion {
     tffi_job *job;
-    bool dear;          /* the conversions that cost COST_DEAR are allowed */
-    bool wraps_numbers; /* a number may stand for a tensor */
+    bool costly;        /* the conversions that cost COST_COSTLY are allowed */
+    bool takes_numbers; /* a number may stand for a tensor */
 } conversion;
 
 /* Whether the value is a whole float, in a context that takes those for ints. */
@@ -28,12 +28,6 @@ static inline bool convert_is_needless(const schema_type *type, const tffi_value
     return type->item->kind != TYPE_BOOL; /* whose length must be checked */
 }
 
-/* Whether all that the conversion does is to put an int in a list of one. */
-static inline bool convert_is_lone_int(const schema_type *type, const tffi_value *value) {
-    return value->kind == TFFI_INT && type->kind == TYPE_LIST && type->length <= 1 &&
-           convert_is_needless(type->item, value);
-}
-
 int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
 
 /* Converts a value whose cost was finite to the declared kind, but leaves a number for a tensor. */
@@ -41,8 +35,10 @@ tffi_value convert_argument(tffi_job *job, const schema *signature, const schema
                             const tffi_value *value);
 
 /* The conversions that depend on the other arguments. With TFFI_WHOLE_FLOATS, a whole float beside
- * an integer tensor becomes an int. Then a number for a tensor is wrapped in one. */
+ * an integer tensor becomes an int. Then a number for a tensor is wrapped in one. Only the operands
+ * of these parameters are looked at. */
 bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tffi_value *value);
-void convert_numbers(tffi_job *job, const schema *signature, tffi_value *matched);
+void convert_numbers(tffi_job *job, const schema *signature, tffi_value *operands,
+                     uint64_t parameters);
 
 #endif

@@ -106,38 +106,12 @@ static tffi_value shift_elements(const shift *how, tffi_value tensor) {
     return cast_exactly(how, shift_elements(how, wide), TFFI_INT64, array.dtype);
 }
 
-/* The usual boxes, without the nine ops of exact casts. False, with nothing changed, for others. */
-static bool shift_boxes_in_memory(const shift *how, tffi_array boxes) {
-    enum { EXACT_IN_FLOAT = 1 << 24 };
-    bool is_wide = boxes.dtype == TFFI_FLOAT64;
-    if (boxes.device != DEVICE_CPU || !boxes.data || boxes.rank != 2 ||
-        (!is_wide && boxes.dtype != TFFI_FLOAT32))
-        return false;
-    double *wide = boxes.data;
-    float *narrow = boxes.data;
-    int64_t stride = boxes.strides[0];
-    for (int64_t i = 0; i < boxes.shape[0]; i++) {
-        double index = is_wide ? wide[i * stride] : narrow[i * stride];
-        if (!(index >= 1 && index < EXACT_IN_FLOAT) || index != (int32_t)index)
-            return false;
-    }
-    for (int64_t i = 0; i < boxes.shape[0]; i++)
-        if (is_wide)
-            wide[i * stride] += (double)step_of(how);
-        else
-            narrow[i * stride] += (float)step_of(how);
-    return true;
-}
-
 static tffi_value shift_boxes(const shift *how, tffi_value boxes) {
     tffi_job *job = how->job;
     tffi_array array = tensors_describe(job, boxes);
     if (job->status || array.rank < 2 || array.shape[1] == 0)
         return boxes; /* the op will say what is wrong with them */
-    bool is_plain = array.data && array.device == DEVICE_CPU && !array.requires_grad;
-    tffi_value copy = is_plain ? tensors_copy_in(job, &array, -1) : TFFI_CALL(job, "clone", boxes);
-    if (shift_boxes_in_memory(how, tensors_describe(job, copy)))
-        return copy;
+    tffi_value copy = TFFI_CALL(job, "clone", boxes);
     tffi_value batch = TFFI_CALL(job, "select", copy, tffi_int(1), tffi_int(0));
     TFFI_CALL(job, "copy_", batch, shift_elements(how, batch));
     return copy;
@@ -208,25 +182,29 @@ static void shift_value(const shift *how, tffi_value *value) {
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
-void index_base_check(tffi_job *job, const schema *signature, const roles *shifts) {
-    if (UNLIKELY(shifts->refused))
+const roles *index_base_shifts(tffi_job *job, overload *which) {
+    const roles *shifts = index_base_roles(job, which);
+    if (shifts && shifts->refused)
         job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED,
                  "%s is refused under index base 1, since it is a private or backward op that "
                  "holds a dimension or an index. Call it under base 0.",
-                 signature->name);
+                 which->schema.name);
+    return shifts && shifts->acts ? shifts : NULL;
 }
 
-OUT_OF_LINE void index_base_shift_argument(tffi_job *job, const schema *signature, role given,
-                                           int32_t parameter, tffi_value *value) {
-    const shift how = {job, signature->name, signature->parameters[parameter].name, given};
+OUT_OF_LINE void index_base_shift_argument(tffi_job *job, const schema *signature,
+                                           const roles *shifts, int32_t parameter,
+                                           tffi_value *value) {
+    const shift how = {job, signature->name, signature->parameters[parameter].name,
+                       shifts->parameters[parameter]};
     if (LIKELY(value->kind == TFFI_INT))
         shift_int(&how, value);
     else
         shift_value(&how, value);
 }
 
-/* libtorch's message quotes the shifted numbers, which the caller never wrote. */
-static void explain_failure(tffi_job *job, const schema *signature, const roles *shifts) {
+OUT_OF_LINE void index_base_explain_failure(tffi_job *job, const schema *signature,
+                                            const roles *shifts) {
     int32_t status = job->status;
     bool shifted = false;
     for (int32_t i = 0; i < signature->parameter_count; i++)
@@ -251,34 +229,25 @@ static void shift_field(const shift *how, const roles *shifts, tffi_value *recor
     }
 }
 
-static void shift_result(const shift *how, const roles *shifts, tffi_value *owned) {
-    tffi_job *job = how->job;
-    const tffi_value given =
-        values_make(owned->kind, owned->flags & TFFI_TUPLE, owned->a, owned->b);
+OUT_OF_LINE tffi_value index_base_shift_result(tffi_job *job, const schema *signature,
+                                               const roles *shifts, int32_t result,
+                                               tffi_value owned) {
+    if (!roles_acts(shifts->results[result]) || job->status)
+        return owned;
+    const shift how = {job, signature->name, NULL, shifts->results[result]};
+    const tffi_value given = values_make(owned.kind, owned.flags & TFFI_TUPLE, owned.a, owned.b);
     tffi_value shifted = given;
     if (shifts->field)
-        shift_field(how, shifts, &shifted);
+        shift_field(&how, shifts, &shifted);
     else
-        shift_value(how, &shifted);
+        shift_value(&how, &shifted);
     if (job->status || shifted.a == given.a)
-        return;
-    if (owned->flags & TFFI_BORROWED) { /* an `out` */
+        return owned;
+    if (owned.flags & TFFI_BORROWED) { /* an `out` */
         TFFI_CALL(job, "copy_", given, shifted);
-        return;
+        return owned;
     }
-    shifted = tffi_named(owned->name, job_export(job, &shifted));
-    tffi_release(owned);
-    *owned = shifted;
-}
-
-OUT_OF_LINE tffi_value index_base_finish(tffi_job *job, const schema *signature,
-                                         const roles *shifts, tffi_value owned) {
-    if (UNLIKELY(job->status))
-        explain_failure(job, signature, shifts);
-    int32_t count = signature->result_count;
-    for (int32_t i = 0; i < count && !job->status; i++)
-        if (roles_acts(shifts->results[i]))
-            shift_result(&(shift){job, signature->name, NULL, shifts->results[i]}, shifts,
-                         count > 1 ? &owned.items[i] : &owned);
-    return owned;
+    shifted = job_export(job, &shifted);
+    tffi_release(&owned);
+    return shifted;
 }

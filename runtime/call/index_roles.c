@@ -1,5 +1,5 @@
-/* Where an overload's roles come from: torchffi::set_roles, else its definition, else the table. */
-#include "builtins/builtins.h"
+/* Facts that plugins and users state. An overload's roles come from torchffi::set_roles, else from
+ * its definition, else from the table. */
 #include "call/index_base.h"
 #include "text.h"
 
@@ -17,14 +17,14 @@ static bool covers(const char *name, const overload *which) {
     return text_starts(own, name) && (own[strlen(name)] == '\0' || own[strlen(name)] == '.');
 }
 
-static const char *line_of(const overload *which) {
+const char *index_base_stated_roles(const overload *which) {
     for (const assignment *at = latest; at; at = at->earlier)
         if (covers(at->name, which))
             return at->line;
     if (!which->def || which->def->roles)
         return which->def ? which->def->roles : NULL;
     /* A built-in op with no roles holds no index. Of a plugin's, nobody has said so. */
-    return which->def->flags & REGISTRY_FROM_PLUGIN ? NULL : "";
+    return which->from_plugin ? NULL : "";
 }
 
 /* A null line means the table's. */
@@ -37,10 +37,13 @@ static bool read_roles(tffi_job *job, const overload *which, const char *line, r
     return !job->status;
 }
 
-OUT_OF_LINE const roles *index_base_find_roles(tffi_job *job, overload *which) {
+const roles *index_base_roles(tffi_job *job, overload *which) {
+    const roles *known = which->roles;
+    if (known)
+        return known;
     roles found;
     lock_take(LOCK_REGISTRY);
-    roles *kept = read_roles(job, which, line_of(which), &found)
+    roles *kept = read_roles(job, which, index_base_stated_roles(which), &found)
                       ? registry_allocate(job, sizeof *kept)
                       : NULL;
     if (kept) {
@@ -71,8 +74,12 @@ static tffi_value set_roles(tffi_job *job, const tffi_value *args) {
         *added = (assignment){latest, lasting(job, name), lasting(job, args[1].text)};
     if (!job->status) {
         latest = added;
-        for (overload *at = op ? op->first : NULL; at; at = registry_next(op, at))
+        for (overload *at = op ? op->first : NULL; at; at = registry_next(op, at)) {
             at->roles = NULL;
+            at->has_facts = false;
+        }
+        if (op)
+            registry_forget_calls(&op->first->schema);
     }
     lock_give(LOCK_REGISTRY);
     return tffi_none();
@@ -109,7 +116,7 @@ static tffi_value list_roles(tffi_job *job, const tffi_value *args) {
     return registry_map(job, args[0].text, describe_roles);
 }
 
-static const tffi_op_def roles_ops[] = {
+const tffi_op_def roles_ops[] = {
     {"torchffi::roles(str name) -> Any[]", list_roles,
      "A record (name, roles) for each overload: which of its arguments and results are dimensions "
      "or indices, and so shift under index base 1."},
@@ -118,4 +125,3 @@ static const tffi_op_def roles_ops[] = {
      "\"dim=dim -> plain index\", for the whole process. The op needn't be loaded yet."},
     {NULL},
 };
-BUILTIN_OPS(roles_ops);

@@ -9,6 +9,7 @@
 #include "core/objects.h"
 #include "core/tensors.h"
 #include "core/values.h"
+#include "op_facts.h"
 #include "text.h"
 
 enum { SHOWN_SIGNATURES = 4, SHOWN_ITEMS = 4, SHOWN_TEXT = 60, LONGEST_COMPARED = 64 };
@@ -148,7 +149,7 @@ static const char *show_hidden_item(tffi_job *job, const schema_type *type,
                                     const tffi_value *list) {
     if (type->kind != TYPE_LIST || list->kind != TFFI_LIST)
         return "";
-    const conversion rules = {job, .dear = true};
+    const conversion rules = {job, .costly = true};
     int64_t i = 0;
     while (i < list->count && convert_cost(&rules, type->item, &list->items[i]) != COST_NEVER)
         i++;
@@ -161,7 +162,7 @@ static const char *show_hidden_item(tffi_job *job, const schema_type *type,
 
 /* Whether the positional arguments would all fit if keyword-only parameters took them too. */
 static bool lacks_only_names(tffi_job *job, const overload *candidate, const arguments *given) {
-    const conversion rules = {job, true, candidate->wraps_numbers};
+    const conversion rules = {job, true, candidate->facts & FACT_TAKES_NUMBERS};
     bool fits = given->positional_count <= candidate->schema.parameter_count;
     for (int32_t i = 0; fits && i < given->positional_count; i++)
         fits = convert_cost(&rules, &candidate->schema.parameters[i].type, &given->all[i]) !=
@@ -169,13 +170,13 @@ static bool lacks_only_names(tffi_job *job, const overload *candidate, const arg
     return fits;
 }
 
-static const char *show_misfit(tffi_job *job, const overload *nearest, const arguments *given) {
+static const char *show_mismatch(tffi_job *job, const overload *nearest, const arguments *given) {
     binding bound;
     if (bind_arguments(job, nearest, given, &bound, true) != COST_NEVER || job->status)
         return "";
     const schema_field *parameters = nearest->schema.parameters;
-    switch (bound.misfit) {
-    case MISFIT_TOO_MANY:
+    switch (bound.mismatch) {
+    case MISMATCH_TOO_MANY:
         if (lacks_only_names(job, nearest, given))
             return job_format(job,
                               "argument '%s' must be given by keyword, and not as a positional one",
@@ -185,14 +186,14 @@ static const char *show_misfit(tffi_job *job, const overload *nearest, const arg
                           nearest->positional_count, nearest->positional_count == 1 ? "" : "s",
                           given->positional_count)
             .text;
-    case MISFIT_UNKNOWN_KEYWORD:
+    case MISMATCH_UNKNOWN_KEYWORD:
         return job_format(job, "it has no parameter named '%.*s'", VALUES_MAX_NAME,
                           bound.culprit->name)
             .text;
-    case MISFIT_GIVEN_TWICE:
+    case MISMATCH_GIVEN_TWICE:
         return job_format(job, "argument '%s' is given twice", parameters[bound.parameter].name)
             .text;
-    case MISFIT_MISSING:
+    case MISMATCH_MISSING:
         return job_format(job, "argument '%s' is missing", parameters[bound.parameter].name).text;
     default:
         return job_format(job, "argument '%s' must be %s, but got %s%s",
@@ -208,16 +209,16 @@ static int32_t nearness(tffi_job *job, const overload *candidate, const argument
     binding bound;
     if (candidate->unsupported || bind_arguments(job, candidate, given, &bound, true) != COST_NEVER)
         return INT32_MIN + 1;
-    if (bound.misfit == MISFIT_TOO_MANY && given->count >= candidate->least_arguments &&
+    if (bound.mismatch == MISMATCH_TOO_MANY && given->count >= candidate->least_arguments &&
         lacks_only_names(job, candidate, given))
         return INT32_MAX;
     int32_t lacking =
         candidate->least_arguments > given->count ? candidate->least_arguments - given->count : 0;
     int32_t progress =
-        bound.misfit == MISFIT_TOO_MANY ? candidate->positional_count : bound.parameter;
+        bound.mismatch == MISMATCH_TOO_MANY ? candidate->positional_count : bound.parameter;
     /* Kinds are checked in order, so a missing argument may come after some that fit. */
-    int32_t stage = bound.misfit >= MISFIT_MISSING ? MISFIT_MISSING : (int32_t)bound.misfit;
-    return 256 * (stage - lacking) + 2 * progress + (bound.misfit == MISFIT_MISSING);
+    int32_t stage = bound.mismatch >= MISMATCH_MISSING ? MISMATCH_MISSING : (int32_t)bound.mismatch;
+    return 256 * (stage - lacking) + 2 * progress + (bound.mismatch == MISMATCH_MISSING);
 }
 
 void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given) {
@@ -247,5 +248,5 @@ void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given) 
         signatures =
             job_format(job, "%s\n    %s", signatures, index_base_schema_text(job, shown[i])).text;
     job_fail(job, TFFI_ERROR_TYPE, "%s: %s.\nGiven: (%s)\nNearest signatures:%s", op->name,
-             show_misfit(job, shown[0], given), show_all(job, given), signatures);
+             show_mismatch(job, shown[0], given), show_all(job, given), signatures);
 }

@@ -4,27 +4,11 @@
 #include <stdlib.h>
 
 #include "core/tensors.h"
-#include "text.h"
+#include "core/values.h"
 
 static atomic_bool is_stopped;
 
 void numbers_stop(void) { is_stopped = true; }
-
-overload *numbers_twin(const overload *which) {
-    static const char *const names[] = {
-        "add",        "add_", "sub",   "sub_", "rsub", "mul", "mul_", "div", "div_", "remainder",
-        "remainder_", "fmod", "fmod_", "eq",   "ne",   "lt",  "le",   "gt",  "ge",   NULL};
-    const char *key = which->itself.name;
-    int32_t found = text_find(key, strcspn(key, "."), names);
-    if (found < 0 || strcmp(which->schema.overload_name, "Scalar") != 0)
-        return NULL;
-    char twin_name[32];
-    snprintf(twin_name, sizeof twin_name, "%s.Tensor", names[found]);
-    const tffi_op *twin = registry_peek(twin_name);
-    return twin && twin->first->schema.parameter_count == which->schema.parameter_count
-               ? twin->first
-               : NULL;
-}
 
 OUT_OF_LINE static bool make_tensor(tffi_job *job, thread_number *number, int32_t type) {
     tffi_array array = {sizeof array, .data = malloc(sizeof(double)), .dtype = type};
@@ -58,24 +42,29 @@ OUT_OF_LINE static void **tensor_for_one_call(tffi_job *job, int32_t type,
     return pinned ? &pinned->pointer : NULL;
 }
 
-void **numbers_tensor(tffi_job *job, const tffi_value *self, const tffi_value *given) {
-    bool is_int = given->kind == TFFI_INT;
-    const slot *pinned =
-        is_int || given->kind == TFFI_FLOAT ? job_pin(job, self, TFFI_TENSOR) : NULL;
-    if (!pinned || UNLIKELY(is_stopped))
-        return NULL;
+static void **tensor_for(tffi_job *job, void *const *self, const tffi_value *given) {
     /* Half-precision kernels read the number before its cast. */
-    bridge_traits traits = bridge.tensor_traits(pinned->pointer);
+    bridge_traits traits = bridge.tensor_traits(*self);
     bool is_single = traits.dtype == TFFI_FLOAT32, is_double = traits.dtype == TFFI_FLOAT64;
     if (traits.bits & TRAIT_SPECIAL ||
-        !(is_single || is_double || (is_int && traits.dtype == TFFI_INT64)))
+        !(is_single || is_double || (given->kind == TFFI_INT && traits.dtype == TFFI_INT64)))
         return NULL;
     if (traits.bits & TRAIT_AUTOGRAD &&
-        bridge.tensor_is_traced(&pinned->pointer, job_settings(job)->modes.grad))
+        bridge.tensor_is_traced(self, job_settings(job)->modes.grad))
         return tensor_for_one_call(job, traits.dtype, given);
     thread_number *number = &job_frame(job)->thread->numbers[is_single + 2 * is_double];
     if (UNLIKELY(!number->tensor) && !make_tensor(job, number, traits.dtype))
         return NULL;
     write_element(number->element, traits.dtype, given);
     return &number->tensor;
+}
+
+bool numbers_cast(tffi_job *job, tffi_value *operands) {
+    if ((operands[1].kind != TFFI_INT && operands[1].kind != TFFI_FLOAT) ||
+        UNLIKELY(is_stopped || job->status))
+        return false;
+    void **tensor = tensor_for(job, operands[0].data, &operands[1]);
+    if (tensor)
+        operands[1] = values_make(OPERAND_TENSOR, 0, (uintptr_t)tensor, 0);
+    return tensor;
 }

@@ -9,12 +9,9 @@
 
 #include "call/registry.h"
 
-/* For an overload such as mul.Scalar, the one such as mul.Tensor that it calls. Else null. */
-overload *numbers_twin(const overload *which);
-
-/* If the short cut gives the same bits for these arguments, puts the number in a tensor of the
- * thread's or the job's, and returns that tensor's place. Else null. */
-void **numbers_tensor(tffi_job *job, const tffi_value *self, const tffi_value *given);
+/* The first operand is a raw tensor, and the second a number. If the short cut gives the same bits,
+ * replaces the number with a tensor of the thread's or the job's. */
+bool numbers_cast(tffi_job *job, tffi_value *operands);
 
 /* Ends the short cut for good: a plugin's hook on an ATen op must see the call as it was made. */
 void numbers_stop(void);

@@ -1,11 +1,33 @@
-/* Finds an overload in the dispatcher, and chooses the path by which it is called. */
+/* Reads an overload's facts, finds it in the dispatcher, and plans its call through libffi. */
 #include "call/prepare.h"
 
-#include "call/numbers.h"
-#include "call/refusals.h"
-#include "call/route.h"
-#include "call/symbols.h"
-#include "text.h"
+#include <dlfcn.h>
+
+#include "call/index_base.h"
+#include "op_facts.h"
+
+static void read_facts(overload *overload) {
+    if (overload->has_facts)
+        return;
+    overload->facts = op_facts_flags(&overload->schema);
+    for (int32_t i = 0; i < overload->schema.parameter_count; i++) {
+        if (overload->schema.parameters[i].type.kind != TYPE_INT)
+            continue;
+        const char *names = op_facts_enum(&overload->schema, index_base_stated_roles(overload),
+                                          overload->schema.parameters[i].name);
+        if (names)
+            schema_set_enum(&overload->schema, i, names);
+    }
+    overload->has_facts = true;
+}
+
+void prepare_facts(overload *overload) {
+    if (LIKELY(overload->has_facts))
+        return;
+    lock_take(LOCK_REGISTRY);
+    read_facts(overload);
+    lock_give(LOCK_REGISTRY);
+}
 
 static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_operator *found) {
     if (!bridge.operator_find(job, declared->name, declared->overload_name, found) || job->status) {
@@ -31,10 +53,10 @@ static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_ope
 /* With no autograd metadata on any input, all that an op's own autograd kernel does is exclude
  * these keys and call on. There are three exceptions. A composite op has no such kernel, and leaves
  * that to each op inside it. An op that writes untracked, as batch norms do to their statistics,
- * doesn't show which keys it excludes. And the kernel of _make_dual attaches the tangent. */
+ * doesn't show which keys it excludes. And a few kernels do more, as the table of facts says. */
 static bridge_skip skip_of(const overload *which, const bridge_operator *dispatched) {
     if (dispatched->composite || dispatched->tracked != which->aliases ||
-        text_starts(which->schema.name, "aten::_make_dual"))
+        which->facts & FACT_NEEDS_AUTOGRAD)
         return SKIP_NOTHING;
     return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }
@@ -49,7 +71,7 @@ static duration duration_of(const overload *which, const bridge_operator *dispat
 }
 
 /* A Scalar is a size only where no tensor need be given, as in arange. */
-static uint64_t sizing_of(const schema *signature) {
+static uint64_t size_parameters_of(const schema *signature) {
     uint64_t ints = 0, others = 0;
     bool takes_tensors = false;
     for (int32_t i = 0; i < signature->parameter_count; i++) {
@@ -62,47 +84,54 @@ static uint64_t sizing_of(const schema *signature) {
     return takes_tensors ? ints : ints | others;
 }
 
-static bool prepare_locked(tffi_job *job, overload *which);
+static bool prepare_locked(tffi_job *job, overload *overload);
 
-static void choose_route(tffi_job *job, overload *which, prepared *state) {
-    overload *twin = numbers_twin(which);
-    state->twin = twin && prepare_locked(job, twin) && twin->prepared.plan ? twin : NULL;
-    state->habits = (habits){.duration = duration_of(which, &state->dispatched),
-                             .skip = skip_of(which, &state->dispatched),
-                             .aliases = which->aliases,
-                             .sizing = sizing_of(&which->schema)};
-    state->route = route_make(job, which, NULL);
+/* For an overload such as mul.Scalar, the one such as mul.Tensor that it calls: see numbers.h. */
+static overload *overload_on_tensors(tffi_job *job, const schema *schema) {
+    const tffi_op *op = registry_peek(job_format(job, "%s.Tensor", schema->name).text);
+    return op && op->first->schema.parameter_count == schema->parameter_count &&
+                   prepare_locked(job, op->first)
+               ? op->first
+               : NULL;
 }
 
-static void choose_path(tffi_job *job, overload *which, prepared *state) {
-    const schema *signature = &which->schema;
-    if (which->def || which->factory) {
-        state->path = PATH_C;
-    } else if (find_in_dispatcher(job, signature, &state->dispatched)) {
-        const char *symbol =
-            which->declared ? symbols_find(signature->name, signature->overload_name) : NULL;
-        state->plan = symbol ? plan_make(job, signature, symbol) : NULL;
-        state->path = which->unsupported ? PATH_UNSUPPORTED
-                      : state->plan      ? PATH_LIBFFI
-                                         : PATH_BOXED;
-        state->refuse = refusals_for(signature);
-        if (state->plan)
-            choose_route(job, which, state);
-    }
+static void prepare_dispatched(tffi_job *job, overload *overload) {
+    const schema *schema = &overload->schema;
+    bridge_operator *dispatched = &overload->dispatched;
+    if (!find_in_dispatcher(job, schema, dispatched))
+        return;
+    if (overload->facts & FACT_CASTS_NUMBER)
+        overload->on_tensors = overload_on_tensors(job, schema);
+    const char *symbol = job->status ? NULL : overload->symbol;
+    overload->callee = (callee){
+        schema,
+        bridge.call_boxed,
+        dispatched->handle,
+        .throws = true,
+        .plan = symbol ? plan_make(job, schema, symbol, dlsym(libtorch_library, symbol)) : NULL,
+        .duration = duration_of(overload, dispatched),
+        .skip = skip_of(overload, dispatched),
+        .size_parameters = size_parameters_of(schema)};
+    if (!overload->callee.plan)
+        overload->on_tensors = NULL;
 }
 
-static bool prepare_locked(tffi_job *job, overload *which) {
-    if (!which->is_prepared && !job->status) {
-        choose_path(job, which, &which->prepared);
-        which->is_prepared = !job->status;
-    }
+static bool prepare_locked(tffi_job *job, overload *overload) {
+    if (overload->is_prepared || job->status)
+        return !job->status;
+    read_facts(overload);
+    if (!overload->def && !overload->factory)
+        prepare_dispatched(job, overload);
+    overload->is_prepared = !job->status;
     return !job->status;
 }
 
-OUT_OF_LINE bool prepare_slowly(tffi_job *job, overload *which) {
+bool prepare(tffi_job *job, overload *overload) {
+    if (LIKELY(overload->is_prepared))
+        return true;
     int64_t mark = job_mark(job);
     lock_take(LOCK_REGISTRY);
-    prepare_locked(job, which);
+    prepare_locked(job, overload);
     lock_give(LOCK_REGISTRY);
     job_rewind(job, mark);
     return !job->status;

@@ -1,15 +1,15 @@
-/* The work done once for each overload, at its first call. */
+/* The work done once for each overload, when a call first needs it. Start-up pays for none of it.
+ */
 #ifndef PREPARE_H
 #define PREPARE_H
 
 #include "call/registry.h"
 
-/* Checks the schema against the dispatcher's, and fills `prepared`. A failure isn't remembered. */
-bool prepare_slowly(tffi_job *job, overload *which);
+/* For resolving: fills `facts`, and names the enums among the parameters. */
+void prepare_facts(overload *overload);
 
-static inline bool prepare(tffi_job *job, overload *which) {
-    return LIKELY(atomic_load_explicit(&which->is_prepared, memory_order_acquire)) ||
-           prepare_slowly(job, which);
-}
+/* For running: checks the schema against the dispatcher's, and fills `callee`. A failure isn't
+ * remembered. */
+bool prepare(tffi_job *job, overload *overload);
 
 #endif

@@ -2,12 +2,12 @@
  * into a batch, and then published, which can't fail. */
 #include "call/registry.h"
 
+#include <pthread.h>
+
 #include "call/mismatch.h"
-#include "call/shapes.h"
-#include "call/symbols.h"
-#include "core/plugin.h"
 #include "core/table.h"
 #include "core/values.h"
+#include "op_facts.h"
 #include "text.h"
 
 #define ATEN "aten::"
@@ -16,10 +16,7 @@
 static table names;
 static arena memory;
 static overload *_Atomic first_registered, *_Atomic last_registered;
-
-/* The linker's bounds for the section that BUILTIN_OPS fills. */
-extern const tffi_op_def *const builtin_ops_start[] __asm__("__start_builtin_ops");
-extern const tffi_op_def *const builtin_ops_end[] __asm__("__stop_builtin_ops");
+static atomic_uint version;
 
 /* An overload that waits to be published, with the name that it will need if it is the first. */
 typedef struct pending {
@@ -46,15 +43,6 @@ void *registry_allocate(tffi_job *job, size_t size) {
 
 /* ---- Building ------------------------------------------------------------------------------ */
 
-/* PyTorch lets a number stand for a tensor in these, and in their in-place forms. */
-static bool wraps_numbers(const char *name) {
-    static const char *const family[] = {"add", "sub",    "subtract",    "mul",          "multiply",
-                                         "div", "divide", "true_divide", "floor_divide", NULL};
-    size_t length = strlen(name);
-    return text_find(name, length > 0 && name[length - 1] == '_' ? length - 1 : length, family) >=
-           0;
-}
-
 static void analyse(overload *fresh) {
     const schema *signature = &fresh->schema;
     for (int32_t i = 0; i < signature->parameter_count; i++) {
@@ -66,10 +54,6 @@ static void analyse(overload *fresh) {
         fresh->aliases |= parameter->alias != NULL;
     }
     fresh->self = schema_find(signature, "self");
-    fresh->wraps_numbers = wraps_numbers(key_of(signature->name));
-    /* These are generated, and refuse an `out` of a wider dtype, which PyTorch's functions take. */
-    fresh->is_last_resort = fresh->wraps_numbers && schema_find(signature, "out") >= 0 &&
-                            text_starts(signature->overload_name, "Scalar");
 
     int32_t last = fresh->positional_count - 1;
     const schema_type *type = last == (fresh->self == 0) ? &signature->parameters[last].type : NULL;
@@ -106,7 +90,9 @@ static overload *parse_and_build(tffi_job *job, batch *added, const char *text) 
     return NULL;
 }
 
-static void build_table(tffi_job *job, batch *added, const tffi_op_def *defs, bool throws) {
+typedef enum origin { FROM_RUNTIME, FROM_BRIDGE, FROM_PLUGIN } origin;
+
+static void build_table(tffi_job *job, batch *added, const tffi_op_def *defs, origin origin) {
     for (const tffi_op_def *def = defs; def->schema && !job->status; def++) {
         overload *fresh = parse_and_build(job, added, def->schema);
         if (!fresh)
@@ -114,17 +100,18 @@ static void build_table(tffi_job *job, batch *added, const tffi_op_def *defs, bo
         if (!def->kernel)
             job_fail(job, TFFI_ERROR_PLUGIN, "%s has no kernel", def->schema);
         fresh->def = def;
-        fresh->throws = throws;
+        fresh->from_plugin = origin == FROM_PLUGIN;
+        fresh->callee = (callee){&fresh->schema, def->kernel, def->data, origin == FROM_BRIDGE,
+                                 def->flags & TFFI_OP_QUICK};
         fresh->method = def->flags & TFFI_OP_METHOD;
     }
 }
 
-/* A public op that takes tensor options makes a new tensor, except for `to`. */
+/* An op that takes tensor options makes a new tensor. */
 static bool is_factory(const schema *signature) {
     int32_t option = schema_find(signature, "pin_memory");
-    const char *name = key_of(signature->name);
-    return option >= 0 && signature->parameters[option].keyword_only && *name != '_' &&
-           strcmp(name, "to") != 0 && signature->result_count == 1;
+    return option >= 0 && signature->parameters[option].keyword_only &&
+           signature->result_count == 1 && !(op_facts_flags(signature) & FACT_NO_FACTORY);
 }
 
 static void build_factory(tffi_job *job, batch *added, overload *plain) {
@@ -152,11 +139,10 @@ static void build_declared(tffi_job *job, batch *added, const declarations *decl
         if (!fresh)
             return;
         fresh->declared = true;
-        fresh->resizes = shapes_may_change(&entry->schema);
+        fresh->symbol = entry->symbol;
         fresh->repeatable = !fresh->mutates && entry->schema.result_count > 0;
         /* Only the C++ types tell: the dispatcher spells a Dimname "str". */
-        fresh->unsupported =
-            strstr(symbols_find(entry->schema.name, entry->schema.overload_name), "7Dimname");
+        fresh->unsupported = strstr(entry->symbol, "7Dimname");
         fresh->function = entry->function;
         fresh->method = entry->method;
         fresh->module = entry->module;
@@ -184,6 +170,16 @@ static void refuse_duplicates(tffi_job *job, const batch *added, int32_t status)
     arena_free(&scratch);
 }
 
+uint32_t registry_version(void) { return version; }
+
+void registry_forget_calls(const schema *signature) {
+    tffi_op *op = table_find(&names, key_of(signature->name));
+    version++;
+    op->cache = NULL;
+    for (overload *at = op->first; at; at = at->next)
+        at->itself.cache = NULL;
+}
+
 static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplicates) {
     if (!job->status)
         refuse_duplicates(job, added, status_for_duplicates);
@@ -197,7 +193,7 @@ static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplic
             link = &(*link)->next;
         *link = fresh;
         if (op)
-            op->choices = NULL;
+            registry_forget_calls(&fresh->schema);
         else
             table_add(&names, at->op.name, &at->op);
         table_add(&names, fresh->itself.name, &fresh->itself);
@@ -207,14 +203,14 @@ static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplic
     return !job->status;
 }
 
-bool registry_start(tffi_job *job, const declarations *declared) {
+bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *tables) {
     batch added = {0};
     lock_take(LOCK_REGISTRY);
     build_declared(job, &added, declared);
-    for (const tffi_op_def *const *defs = builtin_ops_start; defs != builtin_ops_end; defs++)
-        build_table(job, &added, *defs, false);
+    for (; *tables; tables++)
+        build_table(job, &added, *tables, FROM_RUNTIME);
     for (int32_t i = 0; bridge.ops(i); i++)
-        build_table(job, &added, bridge.ops(i), true);
+        build_table(job, &added, bridge.ops(i), FROM_BRIDGE);
     if (!publish(job, &added, TFFI_ERROR_STARTUP)) {
         arena_free(&memory);
         names = (table){NULL};
@@ -226,13 +222,25 @@ bool registry_start(tffi_job *job, const declarations *declared) {
 bool registry_define(tffi_job *job, const tffi_op_def *defs) {
     batch added = {0};
     lock_take(LOCK_REGISTRY);
-    build_table(job, &added, defs, false);
+    build_table(job, &added, defs, FROM_PLUGIN);
     publish(job, &added, TFFI_ERROR_PLUGIN);
     lock_give(LOCK_REGISTRY);
     return !job->status;
 }
 
 /* ---- The dispatcher's other ops ------------------------------------------------------------ */
+
+static pthread_mutex_t loading = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void registry_lock_libraries(void) { pthread_mutex_lock(&loading); }
+void registry_unlock_libraries(void) { pthread_mutex_unlock(&loading); }
+
+/* The thread that held the lock doesn't exist in a forked child. */
+static void reset_lock(void) { loading = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, reset_lock);
+}
 
 bool registry_lacks(const char *name, const char *overload_name) {
     char key[VALUES_MAX_NAME];
@@ -255,12 +263,12 @@ bool registry_sync(tffi_job *job) {
     batch added = {0};
     void *data = job->data;
     job->data = &added;
-    plugin_lock();
+    registry_lock_libraries();
     lock_take(LOCK_REGISTRY);
     bridge.operator_each(job, registry_lacks, build_dispatched);
     publish(job, &added, TFFI_ERROR_PLUGIN);
     lock_give(LOCK_REGISTRY);
-    plugin_unlock();
+    registry_unlock_libraries();
     job->data = data;
     return !job->status;
 }
@@ -286,7 +294,6 @@ const tffi_op *registry_find(tffi_job *job, const char *name) {
 }
 
 overload *registry_first(void) { return first_registered; }
-const overload *registry_newest(void) { return last_registered; }
 
 tffi_value registry_map(tffi_job *job, const char *name,
                         tffi_value (*each)(tffi_job *, overload *)) {

@@ -5,8 +5,8 @@
 #ifndef REGISTRY_H
 #define REGISTRY_H
 
-#include "core/job.h"
 #include "declarations.h"
+#include "execute/instruction.h"
 
 typedef struct overload overload;
 
@@ -15,64 +15,36 @@ struct tffi_op {
     const char *name;
     overload *_Atomic first;
     bool single;
-    const struct choice *_Atomic choices; /* see choices.h */
+    const struct cache_entry *_Atomic cache; /* see cache.h */
 };
-
-/* A flag of the runtime's own, in a tffi_op_def. */
-enum { REGISTRY_FROM_PLUGIN = 1 << 30 };
-
-typedef enum call_path { PATH_LIBFFI, PATH_BOXED, PATH_C, PATH_UNSUPPORTED } call_path;
-
-/* If the arguments must not reach the kernel, replaces them or fails the job. */
-typedef void (*refusal)(tffi_job *job, const schema *signature, tffi_value *matched);
-
-typedef enum duration { DURATION_SHORT, DURATION_BY_SIZE, DURATION_LONG } duration;
-
-/* What the libffi path must know of an overload, besides how to call it. */
-typedef struct habits {
-    duration duration;
-    bridge_skip skip; /* what may be left out when no argument has autograd metadata */
-    bool aliases;
-    uint64_t sizing; /* a bit for each parameter whose numbers could be a result's sizes */
-} habits;
-
-/* What is learnt at an overload's first call: see prepare.h. */
-typedef struct prepared {
-    call_path path;
-    bridge_operator dispatched;
-    refusal refuse; /* see refusals.h */
-    /* The rest is for the libffi path. */
-    struct plan *plan;
-    habits habits;
-    overload *twin;            /* see numbers.h */
-    const struct route *route; /* for the arguments as a kernel gets them */
-} prepared;
 
 struct overload {
     schema schema;
     overload *_Atomic next; /* of the same name, in the order that settles ties */
 
-    /* For matching. */
+    /* For resolving. */
     int32_t positional_count; /* the parameters before the `*` */
     int32_t least_arguments;  /* those with no default */
     int32_t least_keywords;   /* those of them after the `*` */
     int32_t self;             /* the position of `self`, or -1 */
     int32_t sizes;            /* that of an int list whose items may come one by one, or -1 */
-    bool wraps_numbers;       /* a number may stand for a tensor */
-    bool is_last_resort;      /* it yields to an overload that wraps its number */
     bool unsupported;         /* it takes the names of dimensions */
 
+    /* For lowering. */
     bool mutates, aliases;
-    bool resizes;           /* see shapes.h */
-    bool repeatable;        /* a call that ran out of memory has changed nothing */
+    bool repeatable; /* a call that ran out of memory has changed nothing */
+    bool from_plugin;
     const tffi_op_def *def; /* for an op written in C, or in the bridge */
-    bool throws;            /* it is the bridge's */
+    const char *symbol;     /* of its typed entry point in libtorch, or null */
     overload *factory;      /* this is that overload, with `requires_grad` after its parameters */
 
-    atomic_bool is_prepared;
-    prepared prepared;
-
-    const struct roles *_Atomic roles; /* null until index base 1 needs them */
+    /* Filled in when first needed: see prepare.h. */
+    atomic_bool has_facts, is_prepared;
+    uint32_t facts; /* see op_facts.h */
+    callee callee;
+    bridge_operator dispatched;
+    overload *on_tensors;              /* see numbers.h */
+    const struct roles *_Atomic roles; /* see index_base.h */
 
     /* For introspection. */
     bool declared, function, method;
@@ -81,14 +53,20 @@ struct overload {
     overload *_Atomic next_registered;
 };
 
-/* If it works, the declarations must last as long as the process. */
-bool registry_start(tffi_job *job, const declarations *declared);
+/* Adds the declared ops, these tables, which end with null, and the bridge's. If it works, the
+ * declarations must last as long as the process. */
+bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *tables);
 
-/* Adds a table of C ops, which must last as long as the process: all of it, or none. */
+/* Adds a plugin's table, which must last as long as the process: all of it, or none. */
 bool registry_define(tffi_job *job, const tffi_op_def *defs);
 
 /* Adds the ops that have entered the dispatcher since the last time. */
 bool registry_sync(tffi_job *job);
+
+/* Held throughout a library's load, outside the core's locks. It is recursive. registry_sync takes
+ * it too, so a library's ops stay out of sight until they have their checks and formulas. */
+void registry_lock_libraries(void);
+void registry_unlock_libraries(void);
 
 /* Whether this overload, whose name may be "", has not been added. */
 bool registry_lacks(const char *name, const char *overload_name);
@@ -101,7 +79,12 @@ const tffi_op *registry_find(tffi_job *job, const char *name);
 
 /* All overloads follow through `next_registered`. */
 overload *registry_first(void);
-const overload *registry_newest(void);
+
+/* Rises whenever a call might resolve or lower differently. */
+uint32_t registry_version(void);
+
+/* Drops the cached calls to all overloads of this schema's name. The caller holds LOCK_REGISTRY. */
+void registry_forget_calls(const schema *signature);
 
 static inline overload *registry_next(const tffi_op *op, const overload *current) {
     return op->single ? NULL : atomic_load_explicit(&current->next, memory_order_acquire);

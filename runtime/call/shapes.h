@@ -9,10 +9,11 @@
 typedef struct shapes shapes;
 
 /* Whether the op is one of the resizes, or has an `out`. */
-bool shapes_may_change(const schema *signature);
+bool shapes_may_change(const overload *overload);
 
-/* Those of the mutated arguments, in the job's memory. Null if there are none. */
-const shapes *shapes_save(tffi_job *job, const schema *signature, const tffi_value *matched);
+/* Adds those of a tensor, or of a list of them, to a chain in the job's memory. It starts as null.
+ */
+const shapes *shapes_save(tffi_job *job, const tffi_value *value, const shapes *saved);
 
 /* For a job that has failed, and still has afterwards. */
 void shapes_restore(tffi_job *job, const shapes *saved);

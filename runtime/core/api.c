@@ -1,7 +1,5 @@
 /* The table of functions that kernels get. torchffi_plugin.h describes each. */
 #include "core/objects.h"
-#include "core/plugin.h"
-#include "core/plugin_watch.h"
 #include "core/tensors.h"
 #include "core/values.h"
 
@@ -31,27 +29,15 @@ static tffi_value hold(tffi_job *job, tffi_value value) { return values_copy(job
 
 static tffi_value copy(tffi_job *job, tffi_value value) { return job_keep(job, hold(job, value)); }
 
-static tffi_value copy_in(tffi_job *job, const tffi_array *array, int32_t dtype) {
-    watch_note_array(job, array);
-    return tensors_copy_in(job, array, dtype);
-}
-
-static void copy_out(tffi_job *job, tffi_value tensor, int32_t dtype, int32_t order, void *buffer,
-                     int64_t size) {
-    watch_note_read(job, tensor);
-    tensors_copy_out(job, tensor, dtype, order, buffer, size);
-}
-
 static tffi_value wrap(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
     tffi_value result;
-    watch_note_array(job, array);
     if (!job_reserve(job)) /* once the tensor exists, a failure would run the deleter */
         return tffi_none();
     return job_take(job, tffi_tensor_wrap(job_context(job), array, deleter, owner, &result),
                     &result);
 }
 
-const tffi_api job_api = {
+tffi_api job_api = {
     .size = sizeof(tffi_api),
     .call = call,
     .invoke = objects_invoke,
@@ -67,14 +53,11 @@ const tffi_api job_api = {
     .rewind = job_rewind,
     .hold = hold,
     .release = tffi_release,
-    .describe = watch_describe,
-    .copy_in = copy_in,
+    .describe = tensors_describe,
+    .copy_in = tensors_copy_in,
     .wrap = wrap,
-    .copy_out = copy_out,
+    .copy_out = tensors_copy_out,
     .object_new = objects_new,
     .object_get = objects_get,
     .function_new = objects_new_function,
-    .define = plugin_define,
-    .extend = plugin_extend,
-    .open_library = plugin_open_library,
 };

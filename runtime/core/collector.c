@@ -4,7 +4,6 @@
  * expression. */
 #include "core/collector.h"
 
-#include "core/allocator.h"
 #include "core/memory.h"
 #include "core/notices.h"
 
@@ -38,13 +37,4 @@ int32_t collector_call(tffi_context *cx, const tffi_value *args, int64_t count,
     }
     cx->last_result = status == TFFI_OK && result->kind == TFFI_TENSOR ? result->handle : 0;
     return status;
-}
-
-EXPORT int32_t tffi_context_set_collector(tffi_context *cx, void (*collect)(int32_t full)) {
-    if (!cx)
-        return TFFI_ERROR_USAGE;
-    cx->settings.collect = collect;
-    if (collect)
-        allocator_require_counting();
-    return TFFI_OK;
 }

@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
+#include "codes.h"
 #include "core/memory.h"
 #include "core/thread.h"
 
 enum { LIVE = 1, PIN = 2, CHUNK_SLOTS = 512, MAX_CHUNKS = 1 << 19, LAST_GENERATION = INT32_MAX };
-enum { GROUP = 8, CACHE_LINE = 64, TENSOR_EXTENT = 256 }; /* the lines that a TensorImpl lies in */
 
 static slot *_Atomic chunks[MAX_CHUNKS];
 static uint32_t chunk_count;  /* under LOCK_HANDLES */
@@ -74,7 +74,7 @@ uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, bridge_storag
         return 0;
     }
     slot *fresh = pop(own);
-    __atomic_store_n(&fresh->pointer, pointer, __ATOMIC_RELAXED); /* `release_group` peeks at it */
+    fresh->pointer = pointer;
     fresh->kind = kind;
     fresh->storage = storage;
     if (UNLIKELY(storage.bytes >= MEMORY_PER_TENSOR))
@@ -139,43 +139,23 @@ static slot *change_state(uint64_t handle, int64_t change, uint64_t *state) {
     return found;
 }
 
-void handles_release(uint64_t handle) {
+int64_t handles_release(uint64_t handle) {
     uint64_t state;
     slot *released = change_state(handle, -LIVE, &state);
-    if (LIKELY(released && (uint32_t)state == 0))
-        recycle(released, state >> 32);
-}
-
-/* The handles' memory has usually left the cache. Each pass asks for all that the next one reads,
- * so that the misses overlap. */
-static int64_t release_group(uint64_t *handles, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        const slot *live = handles_peek(handles[i]);
-        const char *start = live ? __atomic_load_n(&live->pointer, __ATOMIC_RELAXED) : NULL;
-        for (size_t offset = 0; start && offset < TENSOR_EXTENT; offset += CACHE_LINE)
-            __builtin_prefetch(start + offset, 1);
-    }
-    slot *dead[GROUP];
-    int64_t dead_count = 0, bytes = 0;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t state;
-        slot *released = change_state(handles[i], -LIVE, &state);
-        handles[i] = 0;
-        if (released && (uint32_t)state == 0)
-            dead[dead_count++] = released;
-    }
-    for (int64_t i = 0; i < dead_count; i++)
-        if (dead[i]->kind == TFFI_TENSOR && bridge.tensor_prefetch(dead[i]->pointer))
-            bytes += dead[i]->storage.bytes;
-    for (int64_t i = 0; i < dead_count; i++)
-        recycle(dead[i], dead[i]->state >> 32);
-    return bytes;
+    if (UNLIKELY(!released || (uint32_t)state != 0))
+        return 0;
+    bridge_storage storage = released->storage;
+    recycle(released, state >> 32);
+    return codes_device_type(storage.device) == DEVICE_CPU ? storage.bytes : 0;
 }
 
 EXPORT int64_t tffi_release_handles(uint64_t *handles, int64_t count) {
     int64_t bytes = 0;
-    for (int64_t done = 0; handles && done < count; done += GROUP)
-        bytes += release_group(handles + done, count - done < GROUP ? count - done : GROUP);
+    for (int64_t i = 0; handles && i < count; i++) {
+        uint64_t handle = handles[i];
+        handles[i] = 0;
+        bytes += handles_release(handle);
+    }
     return bytes;
 }
 

@@ -37,7 +37,8 @@ uint64_t handles_new(slot_list *own, uint32_t kind, void *pointer, bridge_storag
 /* Another handle to what a pinned slot holds, or 0. */
 uint64_t handles_duplicate(slot *pinned);
 
-void handles_release(uint64_t handle);
+/* Gives the bytes of main memory that were behind it. */
+int64_t handles_release(uint64_t handle);
 
 /* Null for a stale handle. Without a pin, only the slot's atomic fields may be used. */
 slot *handles_pin(uint64_t handle);

@@ -43,6 +43,13 @@ tffi_value job_fail(tffi_job *job, int32_t status, const char *format, ...) {
     return tffi_none();
 }
 
+bool job_check_results(tffi_job *job, const char *op, int32_t count, const tffi_value *answer) {
+    if (count > 1 && (answer->kind != TFFI_LIST || answer->count != count || !answer->items))
+        job_fail(job, TFFI_ERROR_PLUGIN, "the kernel of %s must return a list of %d results", op,
+                 count);
+    return !job->status;
+}
+
 /* A string even on failure, so that it can go straight into another message. */
 static tffi_value keep_text(tffi_job *job, tffi_value text) {
     text = job_keep(job, text);
@@ -226,7 +233,7 @@ tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result) {
     call->job = (tffi_job){.api = &job_api};
     call->thread = thread_self();
     call->caller = cx ? cx : &call->thread->null_context;
-    call->may_retry = call->has_context = call->is_watched = false;
+    call->may_retry = call->has_context = false;
     call->scratch_used = 0;
     call->entry_count = 0;
     call->entry_capacity = JOB_INLINE_ENTRIES;

@@ -18,17 +18,17 @@ typedef struct frame {
     tffi_context *caller;
     thread *thread;
     tffi_value message;
-    bool may_retry, has_context, is_watched;
+    bool may_retry, has_context;
     int32_t scratch_used;
     int64_t entry_count, entry_capacity;
     tffi_value *entries; /* owned values, and the private kinds of job.c */
-    struct watch *watch; /* if is_watched: see plugin_watch.h */
     tffi_context context;
     tffi_value inline_entries[JOB_INLINE_ENTRIES];
     alignas(16) char scratch[JOB_SCRATCH_SIZE];
 } frame;
 
-extern const tffi_api job_api;
+/* The loader adds the functions for a plugin's `start`. */
+extern tffi_api job_api;
 
 static inline frame *job_frame(tffi_job *job) { return (frame *)job; }
 
@@ -69,6 +69,9 @@ tffi_value job_fail(tffi_job *job, int32_t status, const char *format, ...)
 tffi_value job_out_of_memory(tffi_job *job) __attribute__((cold, noinline));
 tffi_value job_recover(tffi_job *job);
 tffi_value job_format(tffi_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Fails the job unless a kernel with several results has answered with a list of them. */
+bool job_check_results(tffi_job *job, const char *op, int32_t count, const tffi_value *answer);
 
 /* Whether the job is still well. A null pointer fails it. */
 static inline bool job_given(tffi_job *job, const void *pointer, const char *name) {

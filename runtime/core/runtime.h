@@ -16,23 +16,26 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+#define BIT(index) (UINT64_C(1) << (index))
+
+/* Runs the next statement with `index` at each bit that is set in a mask. */
+#define FOR_EACH_BIT(index, mask)                                                                  \
+    for (uint64_t left_ = (mask), index; left_ && ((index) = __builtin_ctzll(left_), true);        \
+         left_ &= left_ - 1)
+
 typedef struct runtime_paths {
     char home[PATH_MAX]; /* the folder "torchffi" beside libtorchffi.so */
     char bridge[PATH_MAX], libtorch[PATH_MAX], declarations[PATH_MAX];
 } runtime_paths;
 
-/* These three are fixed once the runtime has started. */
+/* The loader sets these, and they are fixed once the runtime has started. */
 extern bridge_table bridge;
 extern runtime_paths paths;
+extern void *libtorch_library; /* libtorch_cpu.so, as dlopen gave it */
 extern atomic_bool runtime_started;
 
-/* Starts the runtime, or fails the job. */
-OUT_OF_LINE bool runtime_start(tffi_job *job, const tffi_options *options);
-
-static inline bool runtime_ready(tffi_job *job) {
-    return LIKELY(atomic_load_explicit(&runtime_started, memory_order_acquire)) ||
-           runtime_start(job, NULL);
-}
+/* Starts the runtime if need be. False if the job fails. */
+bool runtime_ready(tffi_job *job);
 
 /* Every lock of the core, in the order in which they may nest. All are taken around a fork, so
  * that the child finds none held. */

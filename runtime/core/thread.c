@@ -7,6 +7,11 @@
 
 #include "core/job.h"
 
+bridge_table bridge;
+runtime_paths paths;
+void *libtorch_library;
+atomic_bool runtime_started;
+
 _Thread_local thread this_thread;
 atomic_uint thread_epoch;
 
@@ -17,6 +22,15 @@ static thread *_Atomic exiting;
 static atomic_int pending_count;
 static pthread_key_t exit_key;
 static pthread_mutex_t locks[LOCK_COUNT];
+
+OUT_OF_LINE static bool start(tffi_job *job) {
+    tffi_value result;
+    if (!job->status)
+        job_take(job, tffi_start(NULL, &result), &result);
+    return !job->status;
+}
+
+bool runtime_ready(tffi_job *job) { return LIKELY(runtime_started) || start(job); }
 
 void lock_take(lock which) { pthread_mutex_lock(&locks[which]); }
 void lock_give(lock which) { pthread_mutex_unlock(&locks[which]); }

@@ -1,5 +1,6 @@
 /* Calls: names, overloads, the kinds of argument and result, and errors. */
 #include <malloc.h>
+#include <math.h>
 
 #include "support.h"
 
@@ -253,6 +254,11 @@ Test(calls, a_refused_resize_of_an_inference_tensor_leaves_its_shape) {
     FAILS(TFFI_ERROR_RUNTIME, "inference", "resize_", made, tffi_int(2));
     FAILS(TFFI_ERROR_RUNTIME, "inference", "neg", FLOATS(1, 2), tffi_named("out", made));
     cr_assert(describe(made).rank == 2 && describe(made).element_count == 12);
+}
+
+Test(calls, eigenvalues_of_a_matrix_with_a_nan_are_refused) {
+    FAILS(TFFI_ERROR_LINALG, "holds a NaN", "linalg_eigvals",
+          CALL("full", LIST(tffi_int(3), tffi_int(3)), tffi_float(NAN)));
 }
 
 Test(calls, warnings_wait_on_their_context) {

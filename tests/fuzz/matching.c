@@ -1,7 +1,8 @@
 /* Fuzzes argument matching. The input chooses an op and spells arguments, and no kernel runs. */
 #include <math.h>
 
-#include "call/match.h"
+#include "call/lower.h"
+#include "core/values.h"
 #include "fuzz.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -119,12 +120,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     tffi_value args = take_items(&in, TFFI_LIST, 0);
     const tffi_op *op = registry_find(in.job, in.signature->name);
-    const tffi_value *ordered = args.items;
-    choice fresh;
-    const choice *made = match(in.job, op, &ordered, args.count, &fresh);
-    if (made)
-        match_lay_out(in.job, made, ordered, matched);
-    const overload *chosen = made && !in.job->status ? made->overload : NULL;
+    lowered call = {0};
+    const tffi_value *ordered =
+        values_check(in.job, &args)
+            ? resolve(in.job, op, args.items, (int32_t)args.count, &call.resolution)
+            : NULL;
+    if (!in.job->status && lower(in.job, &call, true))
+        lower_load(in.job, &call, ordered, matched);
+    const overload *chosen = in.job->status ? NULL : call.overload;
     for (int32_t i = 0; chosen && i < chosen->schema.parameter_count; i++)
         if (!(matched[i].flags & ARGUMENT_DEFAULT))
             check_kind(&chosen->schema.parameters[i].type, &matched[i]);

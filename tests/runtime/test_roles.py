@@ -85,7 +85,7 @@ def test_only_private_ops_are_refused_and_none_shifts(declared):
 
 
 def test_the_table_lists_no_op_twice():
-    lines = (ROOT / "metadata/roles.txt").read_text().splitlines()
+    lines = (ROOT / "metadata/op_facts.txt").read_text().split("= Roles =")[1].splitlines()[1:]
     names = [name for line in lines if line.startswith(" ") for name in line.split()]
     assert len(names) == len(set(names)) > 1000
 
