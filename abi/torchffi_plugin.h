@@ -85,6 +85,32 @@ typedef struct tffi_class {
     tffi_deleter destroy; /* runs on any thread, once the last handle is gone */
 } tffi_class;
 
+/* ---- Codes --------------------------------------------------------------------------------- */
+
+enum { TFFI_CPU = 0, TFFI_CUDA = 1, TFFI_META = 14 }; /* types of device */
+enum { TFFI_STRIDED = 0, TFFI_SPARSE_COO = 1 };       /* layouts */
+enum { TFFI_MAX_NESTING = 64 };                       /* of lists and dicts in one value */
+
+static inline int32_t tffi_device_type(int64_t device) { return (int32_t)(device % 256); }
+
+enum {
+    TFFI_FAMILY_BOOL,
+    TFFI_FAMILY_SIGNED,
+    TFFI_FAMILY_UNSIGNED,
+    TFFI_FAMILY_FLOATING,
+    TFFI_FAMILY_COMPLEX,
+    TFFI_FAMILY_QUANTIZED,
+    TFFI_FAMILY_OPAQUE /* bits and sub-byte types, which libtorch only stores */
+};
+
+typedef struct tffi_dtype_info {
+    const char *name;
+    const char *alias; /* PyTorch's other name, such as "long", or null */
+    int32_t size, family;
+} tffi_dtype_info;
+
+/* ---- The table ----------------------------------------------------------------------------- */
+
 struct tffi_api {
     uint64_t size; /* sizeof(tffi_api) in the runtime. Functions are only ever appended. */
 
@@ -139,6 +165,18 @@ struct tffi_api {
 
     /* Opens a native library, such as one with a TORCH_LIBRARY, at once and for good. */
     void (*open_library)(tffi_job *job, const char *path);
+
+    /* A setting as the op's caller has it, where `get` always gives base 0 and no whole floats. */
+    int64_t (*get_callers)(tffi_job *job, int32_t setting);
+
+    /* Takes over memory from malloc, as bytes that reach the caller without a copy. */
+    tffi_value (*take_bytes)(tffi_job *job, void *data, int64_t count);
+
+    /* `kind` is TFFI_DTYPE, TFFI_DEVICE, TFFI_LAYOUT or TFFI_MEMORY_FORMAT. The answers are static,
+     * and null or -1 for what has none. A device's name leaves out its index. */
+    const tffi_dtype_info *(*dtype_info)(int64_t dtype);
+    const char *(*code_name)(uint32_t kind, int64_t code);
+    int32_t (*code_find)(uint32_t kind, const char *name, size_t length);
 };
 
 /* A plugin exports one of these, as `tffi_plugin_entry`. A runtime whose version or table is older

@@ -2,6 +2,16 @@
 set(TORCHFFI_VERSION 0.1.0)
 get_filename_component(TORCHFFI_SOURCE "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 
+# Sets `variable` to an include folder in which only these folders of runtime/ can be seen.
+function(torchffi_visible variable name)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/visible-to-${name}")
+  file(MAKE_DIRECTORY "${folder}")
+  foreach(layer IN LISTS ARGN)
+    file(CREATE_LINK "${TORCHFFI_SOURCE}/runtime/${layer}" "${folder}/${layer}" SYMBOLIC)
+  endforeach()
+  set(${variable} "${folder}" PARENT_SCOPE)
+endfunction()
+
 option(TORCHFFI_WERROR "Treat compiler warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

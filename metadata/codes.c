@@ -49,26 +49,9 @@ const char *codes_name(uint32_t kind, int64_t code) {
     if (code < 0)
         return NULL;
     if (kind == TFFI_DEVICE && code < codes_device(0, MAX_DEVICE_INDEX + 1))
-        code = codes_device_type(code);
+        code = tffi_device_type(code);
     const char *const *name = names_of(kind);
     while (*name && code-- > 0)
         name++;
     return *name;
-}
-
-const char *const *codes_sparse_parts(int32_t layout) {
-    static const struct {
-        const char *layout, *parts[4];
-    } sparse[] = {
-        {"sparse_coo", {"_indices", "_values"}},
-        {"sparse_csr", {"crow_indices", "col_indices", "values"}},
-        {"sparse_bsr", {"crow_indices", "col_indices", "values"}},
-        {"sparse_csc", {"ccol_indices", "row_indices", "values"}},
-        {"sparse_bsc", {"ccol_indices", "row_indices", "values"}},
-    };
-    const char *name = codes_name(TFFI_LAYOUT, layout);
-    for (size_t i = 0; name && i < sizeof sparse / sizeof *sparse; i++)
-        if (strcmp(name, sparse[i].layout) == 0)
-            return sparse[i].parts;
-    return NULL;
 }

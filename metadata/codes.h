@@ -6,11 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_META = 14 };
-enum { LAYOUT_STRIDED = 0, LAYOUT_SPARSE_COO = 1 };
+#include "torchffi_plugin.h"
 
 static inline int32_t codes_device(int32_t type, int32_t index) { return type + 256 * (index + 1); }
-static inline int32_t codes_device_type(int64_t code) { return (int32_t)(code % 256); }
 static inline int32_t codes_device_index(int64_t code) { return (int32_t)(code / 256) - 1; }
 
 /* `kind` is TFFI_DTYPE, TFFI_DEVICE, TFFI_LAYOUT or TFFI_MEMORY_FORMAT. */
@@ -20,8 +18,5 @@ int32_t codes_find(uint32_t kind, const char *name, size_t length);
 
 /* The static name of a code, without a device's index. Null for a code that isn't one. */
 const char *codes_name(uint32_t kind, int64_t code);
-
-/* The ops that give a sparse tensor's dense parts, ending with null. Null for another layout. */
-const char *const *codes_sparse_parts(int32_t layout);
 
 #endif

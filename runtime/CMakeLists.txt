@@ -17,22 +17,42 @@ file(READ ../metadata/op_facts.txt facts HEX)
 string(REGEX REPLACE ".." "0x\\0," facts "${facts}")
 file(CONFIGURE OUTPUT op_facts.inc CONTENT "${facts}")
 
-# What it takes to compile and link the runtime's sources, for the tests that build them anew.
-add_library(runtime_parts INTERFACE)
-target_include_directories(runtime_parts INTERFACE . ../abi ../metadata "${CMAKE_CURRENT_BINARY_DIR}")
-target_include_directories(runtime_parts SYSTEM INTERFACE
+add_library(runtime_libraries INTERFACE)
+target_include_directories(runtime_libraries INTERFACE ../abi)
+target_include_directories(runtime_libraries SYSTEM INTERFACE
                            ${ffi_INCLUDE_DIRS} ${yaml_INCLUDE_DIRS} "${dlpack_include}")
-target_compile_definitions(runtime_parts INTERFACE TORCHFFI_VERSION="${TORCHFFI_VERSION}"
+target_compile_definitions(runtime_libraries INTERFACE TORCHFFI_VERSION="${TORCHFFI_VERSION}"
   $<$<VERSION_GREATER_EQUAL:${ffi_VERSION},3.7>:HAVE_FFI_CALL_PLAN>)
-target_link_libraries(runtime_parts INTERFACE "${ffi_archive}" "${yaml_archive}" PkgConfig::jansson
+target_link_libraries(runtime_libraries INTERFACE "${ffi_archive}" "${yaml_archive}" PkgConfig::jansson
                       PkgConfig::deflate Threads::Threads ${CMAKE_DL_LIBS} m)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c execute/*.c call/*.c loader/*.c builtins/*.c ../metadata/*.c)
+# What it takes to compile and link the runtime's sources, for the tests that build them anew.
+add_library(runtime_parts INTERFACE)
+target_include_directories(runtime_parts INTERFACE . ../metadata "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(runtime_parts INTERFACE runtime_libraries)
+
+# Adds a folder's sources, which can include from these folders and from abi/, and from no other.
+macro(add_layer folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.c)
+  set_source_files_properties(${files} PROPERTIES INCLUDE_DIRECTORIES "${ARGN}")
+  list(APPEND sources ${files})
+endmacro()
+
+add_layer(../metadata "${CMAKE_CURRENT_BINARY_DIR}")
+set(layers bridge)
+foreach(layer core execute call loader)
+  list(APPEND layers ${layer})
+  torchffi_visible(above ${layer} ${layers})
+  add_layer(${layer} "${above}" "${TORCHFFI_SOURCE}/metadata")
+endforeach()
+torchffi_visible(itself ops ops)
+add_layer(ops "${itself}")
+
 set(RUNTIME_SOURCES ${sources} PARENT_SCOPE)
 add_library(torchffi SHARED ${sources})
 target_include_directories(torchffi INTERFACE
                            $<BUILD_INTERFACE:${TORCHFFI_SOURCE}/abi> $<INSTALL_INTERFACE:include>)
-target_link_libraries(torchffi PRIVATE runtime_parts)
+target_link_libraries(torchffi PRIVATE runtime_libraries)
 # A call's loops run a few times and its switches have few cases, so vector code, library calls and
 # jump tables all cost more than they save.
 target_compile_options(torchffi PRIVATE -O3 -fno-tree-vectorize -fno-jump-tables -fno-plt

@@ -18,14 +18,14 @@ OUT_OF_LINE bool autocast_may_hold_weight(const tffi_value *value) {
 
 /* The device is a name, since a program may ask for CUDA's autocast on a machine without it. */
 static tffi_value autocast_dtype(tffi_job *job, const tffi_value *args) {
-    int32_t type = codes_device_type(codes_find(TFFI_DEVICE, args[0].text, (size_t)args[0].count));
-    if (type != DEVICE_CPU && type != DEVICE_CUDA)
+    int32_t type = tffi_device_type(codes_find(TFFI_DEVICE, args[0].text, (size_t)args[0].count));
+    if (type != TFFI_CPU && type != TFFI_CUDA)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "autocast takes \"cpu\" or \"cuda\", not \"%s\"",
                          args[0].text);
     if (args[1].kind == TFFI_NONE)
-        return tffi_dtype(type == DEVICE_CPU ? TFFI_BFLOAT16 : TFFI_FLOAT16);
-    const dtype *given = dtypes_get(args[1].integer);
-    if (given->family != DTYPE_FLOATING)
+        return tffi_dtype(type == TFFI_CPU ? TFFI_BFLOAT16 : TFFI_FLOAT16);
+    const tffi_dtype_info *given = dtypes_get(args[1].integer);
+    if (given->family != TFFI_FAMILY_FLOATING)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "autocast needs a floating dtype, not %s",
                          given->name);
     return args[1];

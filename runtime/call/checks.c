@@ -39,8 +39,8 @@ static void check_counts(tffi_job *job, const schema *schema, const tffi_value *
 
 static void check_finite(tffi_job *job, const schema *schema, tffi_value matrix) {
     const tffi_array array = tensors_describe(job, matrix);
-    if (job->status || array.device == DEVICE_META ||
-        dtypes_get(array.dtype)->family < DTYPE_FLOATING)
+    if (job->status || array.device == TFFI_META ||
+        dtypes_get(array.dtype)->family < TFFI_FAMILY_FLOATING)
         return;
     if (!TFFI_CALL(job, "is_nonzero", TFFI_CALL(job, "all", TFFI_CALL(job, "isfinite", matrix)))
              .integer)

@@ -25,12 +25,12 @@ static int32_t cost_of_tensor_as_number(const conversion *rules, type_kind wante
         rules->costly ? tensors_describe_number(rules->job, tensor) : (tffi_array){0};
     if (!number.element_count || number.requires_grad || !dtypes_get(number.dtype))
         return COST_NEVER;
-    dtype_family family = dtypes_get(number.dtype)->family;
-    dtype_family widest = wanted == TYPE_INT     ? DTYPE_UNSIGNED
-                          : wanted == TYPE_FLOAT ? DTYPE_FLOATING
-                                                 : DTYPE_COMPLEX;
-    return family <= widest && (family != DTYPE_BOOL || wanted == TYPE_SCALAR) ? COST_COSTLY
-                                                                               : COST_NEVER;
+    int32_t family = dtypes_get(number.dtype)->family;
+    int32_t widest = wanted == TYPE_INT     ? TFFI_FAMILY_UNSIGNED
+                     : wanted == TYPE_FLOAT ? TFFI_FAMILY_FLOATING
+                                            : TFFI_FAMILY_COMPLEX;
+    return family <= widest && (family != TFFI_FAMILY_BOOL || wanted == TYPE_SCALAR) ? COST_COSTLY
+                                                                                     : COST_NEVER;
 }
 
 static int32_t cost_of_number(const conversion *rules, const schema_type *type,
@@ -264,8 +264,9 @@ static bool is_beside_integers(tffi_job *job, const tffi_value *operands, uint64
         if (operands[i].kind != TFFI_TENSOR)
             continue;
         const slot *pinned = job_pin(job, &operands[i], TFFI_TENSOR);
-        const dtype *type = pinned ? dtypes_get(bridge.tensor_traits(pinned->pointer).dtype) : NULL;
-        return type && type->family <= DTYPE_UNSIGNED;
+        const tffi_dtype_info *type =
+            pinned ? dtypes_get(bridge.tensor_traits(pinned->pointer).dtype) : NULL;
+        return type && type->family <= TFFI_FAMILY_UNSIGNED;
     }
     return false;
 }

@@ -100,8 +100,8 @@ static tffi_value shift_elements(const shift *how, tffi_value tensor) {
     if (how->job->status || !has_elements(&array))
         return tensor;
     if (array.dtype == TFFI_INT64 || array.dtype == TFFI_INT32)
-        return array.device == DEVICE_CPU && array.data ? shift_in_memory(how, tensor, array)
-                                                        : shift_by_ops(how, tensor);
+        return array.device == TFFI_CPU && array.data ? shift_in_memory(how, tensor, array)
+                                                      : shift_by_ops(how, tensor);
     tffi_value wide = cast_exactly(how, tensor, array.dtype, TFFI_INT64);
     return cast_exactly(how, shift_elements(how, wide), TFFI_INT64, array.dtype);
 }
@@ -122,10 +122,10 @@ static tffi_value shift_tensor(const shift *how, tffi_value tensor) {
     if (!pinned)
         return tensor;
     bridge_traits traits = bridge.tensor_traits(pinned->pointer);
-    dtype_family family =
-        dtypes_get(traits.dtype) ? dtypes_get(traits.dtype)->family : DTYPE_OPAQUE;
-    bool is_integer = family == DTYPE_SIGNED || family == DTYPE_UNSIGNED;
-    bool shifts = is_integer || family == DTYPE_FLOATING;
+    int32_t family =
+        dtypes_get(traits.dtype) ? dtypes_get(traits.dtype)->family : TFFI_FAMILY_OPAQUE;
+    bool is_integer = family == TFFI_FAMILY_SIGNED || family == TFFI_FAMILY_UNSIGNED;
+    bool shifts = is_integer || family == TFFI_FAMILY_FLOATING;
     switch (how->role) {
     case ROLE_UNKNOWN:
         return is_integer ? refuse_unknown(how) : tensor;

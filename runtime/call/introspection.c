@@ -139,11 +139,11 @@ static tffi_value list_dtypes(tffi_job *job, const tffi_value *args) {
     int32_t count = bridge.dtype_count < DTYPE_COUNT ? bridge.dtype_count : DTYPE_COUNT;
     tffi_value *items = job_allocate(job, count, sizeof *items);
     for (int32_t code = 0; items && code < count; code++) {
-        const dtype *type = dtypes_get(code);
+        const tffi_dtype_info *type = dtypes_get(code);
         items[code] = RECORD(job, FIELD("name", tffi_string(type->name)),
                              FIELD("code", tffi_int(code)), FIELD("size", tffi_int(type->size)),
-                             FIELD("is_floating", tffi_bool(type->family == DTYPE_FLOATING)),
-                             FIELD("is_complex", tffi_bool(type->family == DTYPE_COMPLEX)),
+                             FIELD("is_floating", tffi_bool(type->family == TFFI_FAMILY_FLOATING)),
+                             FIELD("is_complex", tffi_bool(type->family == TFFI_FAMILY_COMPLEX)),
                              FIELD("alias", text_or_none(type->alias)));
     }
     return tffi_list(items, count);

@@ -203,12 +203,15 @@ static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplic
     return !job->status;
 }
 
-bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *tables) {
+bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *own,
+                    const tffi_op_def *const *built_in) {
     batch added = {0};
     lock_take(LOCK_REGISTRY);
     build_declared(job, &added, declared);
-    for (; *tables; tables++)
-        build_table(job, &added, *tables, FROM_RUNTIME);
+    for (; *own; own++)
+        build_table(job, &added, *own, FROM_RUNTIME);
+    for (; *built_in; built_in++)
+        build_table(job, &added, *built_in, FROM_RUNTIME);
     for (int32_t i = 0; bridge.ops(i); i++)
         build_table(job, &added, bridge.ops(i), FROM_BRIDGE);
     if (!publish(job, &added, TFFI_ERROR_STARTUP)) {

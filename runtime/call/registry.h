@@ -53,9 +53,10 @@ struct overload {
     overload *_Atomic next_registered;
 };
 
-/* Adds the declared ops, these tables, which end with null, and the bridge's. If it works, the
+/* Adds the declared ops, two lists of tables that end with null, and the bridge's. If it works, the
  * declarations must last as long as the process. */
-bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *tables);
+bool registry_start(tffi_job *job, const declarations *declared, const tffi_op_def *const *own,
+                    const tffi_op_def *const *built_in);
 
 /* Adds a plugin's table, which must last as long as the process: all of it, or none. */
 bool registry_define(tffi_job *job, const tffi_op_def *defs);

@@ -1,7 +1,9 @@
 /* The table of functions that kernels get. torchffi_plugin.h describes each. */
+#include "codes.h"
 #include "core/objects.h"
 #include "core/tensors.h"
 #include "core/values.h"
+#include "dtypes.h"
 
 __attribute__((flatten)) static tffi_value call(tffi_job *job, const char *name,
                                                 const tffi_value *args, int64_t count) {
@@ -13,6 +15,10 @@ __attribute__((flatten)) static tffi_value call(tffi_job *job, const char *name,
 
 static int64_t get(tffi_job *job, int32_t setting) {
     return tffi_context_get(job_context(job), setting);
+}
+
+static int64_t get_callers(tffi_job *job, int32_t setting) {
+    return tffi_context_get(job_frame(job)->caller, setting);
 }
 
 static void set(tffi_job *job, int32_t setting, int64_t value) {
@@ -28,6 +34,10 @@ static void warn(tffi_job *job, const char *message) {
 static tffi_value hold(tffi_job *job, tffi_value value) { return values_copy(job, &value); }
 
 static tffi_value copy(tffi_job *job, tffi_value value) { return job_keep(job, hold(job, value)); }
+
+static tffi_value take_bytes(tffi_job *job, void *data, int64_t count) {
+    return job_keep(job, (tffi_value){TFFI_BYTES, TFFI_ALLOCATED, .data = data, .count = count});
+}
 
 static tffi_value wrap(tffi_job *job, const tffi_array *array, tffi_deleter deleter, void *owner) {
     tffi_value result;
@@ -60,4 +70,9 @@ tffi_api job_api = {
     .object_new = objects_new,
     .object_get = objects_get,
     .function_new = objects_new_function,
+    .get_callers = get_callers,
+    .take_bytes = take_bytes,
+    .dtype_info = dtypes_get,
+    .code_name = codes_name,
+    .code_find = codes_find,
 };

@@ -105,10 +105,10 @@ EXPORT int32_t tffi_context_set(tffi_context *cx, int32_t setting, int64_t value
     settings *all = &cx->settings;
     bool *on = switch_of(all, setting);
     int8_t *autocast = autocast_of(all, setting);
-    const dtype *type = dtypes_get(value);
+    const tffi_dtype_info *type = dtypes_get(value);
     if (on && (value == 0 || value == 1))
         *on = value;
-    else if (autocast && (value == -1 || (type && type->family == DTYPE_FLOATING)))
+    else if (autocast && (value == -1 || (type && type->family == TFFI_FAMILY_FLOATING)))
         set_autocast(cx, autocast, value);
     else
         return TFFI_ERROR_USAGE;

@@ -57,8 +57,7 @@ static tffi_array array_from(tffi_job *job, const DLTensor *tensor) {
         .strides = tensor->strides,
         .rank = tensor->ndim,
         .dtype = dtype_from(job, tensor->dtype),
-        .device =
-            device == kDLCUDA ? codes_device(DEVICE_CUDA, tensor->device.device_id) : DEVICE_CPU,
+        .device = device == kDLCUDA ? codes_device(TFFI_CUDA, tensor->device.device_id) : TFFI_CPU,
     };
 }
 
@@ -120,8 +119,8 @@ static void unshare_versioned(DLManagedTensorVersioned *self) { unshare(self->ma
 static void unshare_unversioned(DLManagedTensor *self) { unshare(self->manager_ctx); }
 
 static DLTensor tensor_from(tffi_job *job, const tffi_array *array) {
-    const dtype *type = dtypes_get(array->dtype);
-    int32_t device = codes_device_type(array->device);
+    const tffi_dtype_info *type = dtypes_get(array->dtype);
+    int32_t device = tffi_device_type(array->device);
     size_t i = 0;
     while (i < TYPE_COUNT && types[i].dtype != array->dtype)
         i++;
@@ -129,16 +128,16 @@ static DLTensor tensor_from(tffi_job *job, const tffi_array *array) {
         job_fail(job, TFFI_ERROR_VALUE, "can't share a tensor that requires a gradient: detach it");
     else if (i == TYPE_COUNT)
         job_fail(job, TFFI_ERROR_TYPE, "DLPack has no type for %s", type->name);
-    else if (device != DEVICE_CPU && device != DEVICE_CUDA)
+    else if (device != TFFI_CPU && device != TFFI_CUDA)
         job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED, "only CPU and CUDA tensors can be shared");
-    else if (array->layout != LAYOUT_STRIDED || (!array->data && array->element_count > 0))
+    else if (array->layout != TFFI_STRIDED || (!array->data && array->element_count > 0))
         job_fail(job, TFFI_ERROR_VALUE,
                  "can't share a tensor whose memory doesn't hold its "
                  "elements: use to_dense, resolve_conj or resolve_neg");
     return (DLTensor){
         .data = array->element_count > 0 ? array->data : NULL,
-        .device = device == DEVICE_CUDA ? (DLDevice){kDLCUDA, codes_device_index(array->device)}
-                                        : (DLDevice){kDLCPU, 0},
+        .device = device == TFFI_CUDA ? (DLDevice){kDLCUDA, codes_device_index(array->device)}
+                                      : (DLDevice){kDLCPU, 0},
         .ndim = array->rank,
         .dtype = {job->status ? 0 : types[i].code, (uint8_t)(type->size * 8), 1},
     };

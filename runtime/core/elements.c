@@ -55,7 +55,7 @@ static bool is_real(int32_t type) { return type == TFFI_FLOAT32 || type == TFFI_
 bool elements_copy(const tffi_array *to, const tffi_array *from, int64_t count) {
     /* A host's bool may be any byte, and libtorch's copy makes it 0 or 1. */
     bool is_cast = to->dtype != from->dtype;
-    if (!to->data || !from->data || to->device != DEVICE_CPU || from->device != DEVICE_CPU ||
+    if (!to->data || !from->data || to->device != TFFI_CPU || from->device != TFFI_CPU ||
         count == 0 || count > LONGEST_RUN || to->dtype == TFFI_BOOLEAN ||
         (is_cast && !(is_real(to->dtype) && is_real(from->dtype))))
         return false;

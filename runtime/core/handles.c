@@ -146,7 +146,7 @@ int64_t handles_release(uint64_t handle) {
         return 0;
     bridge_storage storage = released->storage;
     recycle(released, state >> 32);
-    return codes_device_type(storage.device) == DEVICE_CPU ? storage.bytes : 0;
+    return tffi_device_type(storage.device) == TFFI_CPU ? storage.bytes : 0;
 }
 
 EXPORT int64_t tffi_release_handles(uint64_t *handles, int64_t count) {

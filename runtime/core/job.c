@@ -152,7 +152,7 @@ tffi_value job_take(tffi_job *job, int32_t status, tffi_value *result) {
     return job_keep(job, *result);
 }
 
-static tffi_value own_sized(tffi_job *job, void *tensor, bridge_storage storage) {
+tffi_value job_own_storage(tffi_job *job, void *tensor, bridge_storage storage) {
     uint64_t handle =
         handles_new(&job_frame(job)->thread->free_slots, TFFI_TENSOR, tensor, storage);
     if (UNLIKELY(!handle))
@@ -163,17 +163,11 @@ static tffi_value own_sized(tffi_job *job, void *tensor, bridge_storage storage)
 tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source) {
     if (UNLIKELY(tensor == bridge.undefined_tensor))
         return values_make(TFFI_NONE, 0, 0, 0);
-    return own_sized(job, tensor, bridge.tensor_storage(tensor, source));
+    return job_own_storage(job, tensor, bridge.tensor_storage(tensor, source));
 }
 
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source) {
     return job_keep(job, job_own_tensor(job, tensor, source));
-}
-
-tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes) {
-    bridge_storage storage = bridge.tensor_storage(tensor, NULL);
-    storage.bytes = bytes;
-    return job_keep(job, own_sized(job, tensor, storage));
 }
 
 __attribute__((cold, noinline)) static void refuse_handle(tffi_job *job, uint32_t given,

@@ -96,8 +96,8 @@ tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source);
 /* The same, as the job's. */
 tffi_value job_adopt(tffi_job *job, void *tensor, const void *source);
 
-/* The same for a defined tensor, counting as this many bytes. */
-tffi_value job_adopt_sized(tffi_job *job, void *tensor, int64_t bytes);
+/* As job_own_tensor, for a defined tensor that counts as this storage. */
+tffi_value job_own_storage(tffi_job *job, void *tensor, bridge_storage storage);
 
 /* Null unless the value is a live handle of this kind. */
 slot *job_pin(tffi_job *job, const tffi_value *value, uint32_t kind);

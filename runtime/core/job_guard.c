@@ -40,7 +40,7 @@ static void require_cuda(void *index) { bridge.require_cuda(*(int32_t *)index); 
 
 void job_require_device(tffi_job *job, int64_t device) {
     int32_t index = codes_device_index(device);
-    if (codes_device_type(device) == DEVICE_CUDA)
+    if (tffi_device_type(device) == TFFI_CUDA)
         job_guard(job, SKIP_NOTHING, require_cuda, &index);
 }
 

@@ -27,7 +27,7 @@ static atomic_bool awaits_full;
 static _Thread_local int64_t unreported;
 
 static meter *meter_of(int32_t device) {
-    if (codes_device_type(device) == DEVICE_CPU)
+    if (tffi_device_type(device) == TFFI_CPU)
         return meters;
     return meters + 1 + (uint32_t)codes_device_index(device) % (METER_COUNT - 1);
 }
@@ -62,7 +62,7 @@ void memory_count_allocation(int64_t change) {
     bool reports = llabs(total) > MOST_UNREPORTED;
     unreported = reports ? 0 : total;
     if (UNLIKELY(reports))
-        memory_count(DEVICE_CPU, total);
+        memory_count(TFFI_CPU, total);
 }
 
 OUT_OF_LINE void memory_poll(int32_t device) {

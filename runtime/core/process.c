@@ -5,6 +5,7 @@
 #include "core/job.h"
 #include "core/memory.h"
 #include "core/notices.h"
+#include "core/tensors.h"
 
 enum { MAX_THREADS = 4096 };
 
@@ -34,6 +35,20 @@ static tffi_value live_handles(tffi_job *job, const tffi_value *args) {
 static tffi_value live_bytes(tffi_job *job, const tffi_value *args) {
     (void)job, (void)args;
     return tffi_int(memory_live_bytes());
+}
+
+/* A handle counts the storage that its tensor had when it was made. This gives one that counts the
+ * tensor's own share of its present storage, since thousands may lie in one mapped file. */
+static tffi_value count_share(tffi_job *job, const tffi_value *args) {
+    const tffi_array array = tensors_describe(job, args[0]);
+    const slot *pinned = job->status ? NULL : job_pin(job, &args[0], TFFI_TENSOR);
+    if (!pinned)
+        return tffi_none();
+    bridge_storage storage = bridge.tensor_storage(pinned->pointer, NULL);
+    if (array.element_count < storage.bytes / array.element_size)
+        storage.bytes = array.element_count * array.element_size;
+    bridge.tensor_retain(pinned->pointer);
+    return job_keep(job, job_own_storage(job, pinned->pointer, storage));
 }
 
 static tffi_value set_num_threads(tffi_job *job, const tffi_value *args) {
@@ -111,6 +126,7 @@ const tffi_op_def process_ops[] = {
     {"torchffi::live_bytes() -> int", live_bytes,
      "About how many bytes tensors hold on all devices, with those that graphs have saved.",
      .flags = TFFI_OP_QUICK},
+    {"torchffi::_count_share(Tensor(a) self) -> Tensor(a)", count_share, .flags = TFFI_OP_QUICK},
     {"torchffi::set_num_threads(int count) -> ()", set_num_threads,
      "Sets how many threads an op may use, for every thread that calls ops."},
     {"cuda::set_stream(Stream? stream) -> ()", set_stream,

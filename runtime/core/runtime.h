@@ -46,7 +46,6 @@ typedef enum lock {
     LOCK_HANDLES,
     LOCK_ALLOCATOR,
     LOCK_THREADS,
-    LOCK_MAPPINGS,
     LOCK_COUNT
 } lock;
 

@@ -63,7 +63,7 @@ typedef struct marking {
 } marking;
 
 static void mark(marking *walk, const tffi_value *value, int depth) {
-    if (values_has_items(value) && value->items && depth < VALUES_MAX_NESTING)
+    if (values_has_items(value) && value->items && depth < TFFI_MAX_NESTING)
         for (int64_t i = 0; i < value->count && walk->items_seen++ < VALUES_MAX_ITEMS; i++)
             mark(walk, &value->items[i], depth + 1);
     const slot *live = values_has_handle(value) ? handles_peek(value->handle) : NULL;

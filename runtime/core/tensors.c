@@ -10,11 +10,11 @@
 #include "core/notices.h"
 #include "dtypes.h"
 
-static const dtype *plain_dtype(tffi_job *job, int32_t code) {
-    const dtype *type = dtypes_get(code);
+static const tffi_dtype_info *plain_dtype(tffi_job *job, int32_t code) {
+    const tffi_dtype_info *type = dtypes_get(code);
     if (!type || code >= bridge.dtype_count)
         job_fail(job, TFFI_ERROR_VALUE, "%d is not the code of a dtype in this libtorch", code);
-    else if (type->family == DTYPE_QUANTIZED)
+    else if (type->family == TFFI_FAMILY_QUANTIZED)
         job_fail(job, TFFI_ERROR_TYPE,
                  "%s elements mean nothing without their scale: use "
                  "dequantize or int_repr",
@@ -66,7 +66,7 @@ bool tensors_check(tffi_job *job, const tffi_array *array) {
 }
 
 static bool is_aligned(const tffi_array *array) {
-    const dtype *type = dtypes_get(array->dtype);
+    const tffi_dtype_info *type = dtypes_get(array->dtype);
     return (uintptr_t)array->data % (uintptr_t)type->size == 0;
 }
 
@@ -83,7 +83,7 @@ tffi_value tensors_empty(tffi_job *job, const tffi_array *like, int32_t type) {
         shape[i] = tffi_int(like->shape[i]);
     const tffi_value args[] = {tffi_list(shape, like->rank), tffi_named("dtype", tffi_dtype(type)),
                                tffi_named("device", tffi_tagged(TFFI_DEVICE, like->device))};
-    return job->api->call(job, "empty", args, like->device == DEVICE_CPU ? 2 : 3);
+    return job->api->call(job, "empty", args, like->device == TFFI_CPU ? 2 : 3);
 }
 
 /* ---- Wrapping ------------------------------------------------------------------------------ */
@@ -255,7 +255,7 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
     tensor.name = NULL; /* a field of a result would be taken for a keyword */
     tffi_array source = tensors_describe(job, tensor), target = source;
     target.dtype = type == -1 ? source.dtype : type;
-    target.device = DEVICE_CPU;
+    target.device = TFFI_CPU;
     target.strides = NULL;
     target.data = buffer;
     if (order != TFFI_ROW_MAJOR && order != TFFI_COLUMN_MAJOR)
@@ -281,9 +281,9 @@ void tensors_copy_out(tffi_job *job, tffi_value tensor, int32_t type, int32_t or
         align(job, &target);
     if (source.requires_grad)
         tensor = TFFI_CALL(job, "detach", tensor);
-    if (source.layout != LAYOUT_STRIDED)
+    if (source.layout != TFFI_STRIDED)
         tensor = TFFI_CALL(job, "to_dense", tensor);
-    if (dtypes_get(source.dtype)->family == DTYPE_QUANTIZED)
+    if (dtypes_get(source.dtype)->family == TFFI_FAMILY_QUANTIZED)
         tensor = TFFI_CALL(job, "dequantize", tensor);
     TFFI_CALL(job, "copy_", borrow(job, &target), tensor);
     if (target.data != buffer && !job->status)

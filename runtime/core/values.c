@@ -81,8 +81,8 @@ static bool is_code(const tffi_value *value) {
 static bool check_shallow(tffi_job *job, const tffi_value *value, int depth) {
     if (value->kind > TFFI_ELLIPSIS)
         job_fail(job, TFFI_ERROR_USAGE, "%" PRIu32 " is not a kind of value", value->kind);
-    else if (depth > VALUES_MAX_NESTING)
-        job_fail(job, TFFI_ERROR_LIMIT, "a value is nested more than %d deep", VALUES_MAX_NESTING);
+    else if (depth > TFFI_MAX_NESTING)
+        job_fail(job, TFFI_ERROR_LIMIT, "a value is nested more than %d deep", TFFI_MAX_NESTING);
     else if (value->name && strnlen(value->name, VALUES_MAX_NAME + 1) > VALUES_MAX_NAME)
         job_fail(job, TFFI_ERROR_LIMIT, "a name is longer than %d bytes", VALUES_MAX_NAME);
     else if (value->kind == TFFI_BOOL && value->a > 1)
@@ -105,8 +105,7 @@ static int64_t check_nested(tffi_job *job, const tffi_value *value, int depth, i
     if (allowed < 0)
         job_fail(job, TFFI_ERROR_LIMIT, "a value has more than %d items", VALUES_MAX_ITEMS);
     for (int64_t i = 0; i < value->count && allowed >= 0; i++)
-        if (!values_is_plain(&value->items[i]) || value->items[i].name ||
-            depth == VALUES_MAX_NESTING)
+        if (!values_is_plain(&value->items[i]) || value->items[i].name || depth == TFFI_MAX_NESTING)
             allowed = check_nested(job, &value->items[i], depth + 1, allowed);
     return allowed;
 }

@@ -5,7 +5,7 @@
 #include "core/runtime.h"
 
 /* The items are counted at every depth, and again each time that a list is shared. */
-enum { VALUES_MAX_NESTING = 64, VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
+enum { VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
 
 /* A value with no name, for the paths that every call takes. Compilers copy a value in two halves,
  * and the processor stalls on reading a half that was just written field by field. */

@@ -47,7 +47,7 @@ static void write_payload(writer *writer, cxx_form form, const tffi_value *value
         place[0] = (uintptr_t)number_words(writer, form == CXX_SYMINTS, value, storage);
         place[1] = value->b;
     } else if (form == CXX_DEVICE) {
-        *place = (uint8_t)codes_device_type(value->integer) |
+        *place = (uint8_t)tffi_device_type(value->integer) |
                  (uint64_t)(uint8_t)codes_device_index(value->integer) << 8;
     } else {
         *place = 0;

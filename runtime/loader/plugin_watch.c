@@ -19,8 +19,8 @@ typedef struct snapshot {
 } snapshot;
 
 static bool is_differentiable(int32_t code) {
-    const dtype *type = dtypes_get(code);
-    return type && (type->family == DTYPE_FLOATING || type->family == DTYPE_COMPLEX);
+    const tffi_dtype_info *type = dtypes_get(code);
+    return type && (type->family == TFFI_FAMILY_FLOATING || type->family == TFFI_FAMILY_COMPLEX);
 }
 
 static uint32_t checksum_of(const tffi_array *array) {
@@ -63,7 +63,7 @@ static tffi_array describe(tffi_job *job, tffi_value tensor) {
     state->saw_tracked |= array.requires_grad;
     if (is_among(state->read_only, tensor))
         return array;
-    if (array.requires_grad && array.device == DEVICE_CPU)
+    if (array.requires_grad && array.device == TFFI_CPU)
         take_snapshot(job, state, tffi_named(NULL, tensor), &array);
     else
         state->made_elements = true;

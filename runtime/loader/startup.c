@@ -62,18 +62,17 @@ static const tffi_op_def build_ops[] = {
 };
 
 extern const tffi_op_def process_ops[], autocast_ops[], roles_ops[], introspection_ops[];
-extern const tffi_op_def *const builtin_ops_start[] __asm__("__start_builtin_ops");
-extern const tffi_op_def *const builtin_ops_end[] __asm__("__stop_builtin_ops");
+
+/* The way into ops/, as `start` is into a plugin. Gives its tables, which end with null. */
+const tffi_op_def *const *ops_start(const tffi_api *api);
 
 static bool fill_registry(tffi_job *job, const declarations *read) {
-    const tffi_op_def *tables[128] = {process_ops,       autocast_ops, roles_ops,
-                                      introspection_ops, loading_ops,  build_ops};
-    memcpy(tables + 6, builtin_ops_start,
-           (size_t)(builtin_ops_end - builtin_ops_start) * sizeof *tables);
+    static const tffi_op_def *const own[] = {
+        process_ops, autocast_ops, roles_ops, introspection_ops, loading_ops, build_ops, NULL};
     job_api.define = plugin_define;
     job_api.extend = plugin_extend;
     job_api.open_library = plugin_open_library;
-    return registry_start(job, read, tables);
+    return registry_start(job, read, own, ops_start(&job_api));
 }
 
 static void start(tffi_job *job, const tffi_options *options) {

@@ -41,6 +41,10 @@ Test(abi, constants_keep_their_numbers) {
     IN_STEPS(27, 1, TFFI_UINT16, TFFI_UINT32, TFFI_UINT64);
     IN_STEPS(0, 1, TFFI_ROW_MAJOR, TFFI_COLUMN_MAJOR);
     IN_STEPS(1, 1, TFFI_OP_METHOD, TFFI_OP_QUICK);
+    IN_STEPS(0, 1, TFFI_CPU, TFFI_CUDA, TFFI_META - 12);
+    IN_STEPS(0, 1, TFFI_STRIDED, TFFI_SPARSE_COO);
+    IN_STEPS(0, 1, TFFI_FAMILY_BOOL, TFFI_FAMILY_SIGNED, TFFI_FAMILY_UNSIGNED, TFFI_FAMILY_FLOATING,
+             TFFI_FAMILY_COMPLEX, TFFI_FAMILY_QUANTIZED, TFFI_FAMILY_OPAQUE);
     cr_assert_str_eq(tffi_status_name(TFFI_ERROR_STALE_HANDLE), "stale_handle");
     cr_assert(tffi_status_name(TFFI_ERROR_LIMIT) && !tffi_status_name(TFFI_ERROR_LIMIT + 1));
 }
@@ -77,11 +81,15 @@ Test(abi, the_plugins_structs_keep_their_layout) {
     IN_STEPS(0, 4, offsetof(tffi_plugin, abi_version), offsetof(tffi_plugin, api_size),
              offsetof(tffi_plugin, start), sizeof(tffi_plugin) - 4);
     IN_STEPS(0, 8, offsetof(tffi_class, name), offsetof(tffi_class, destroy), sizeof(tffi_class));
+#define AT(field) offsetof(tffi_dtype_info, field)
+    IN_STEPS(0, 8, AT(name), AT(alias), AT(size), AT(family) + 4);
+#undef AT
 #define AT(field) offsetof(tffi_api, field)
     IN_STEPS(0, 8, AT(size), AT(call), AT(invoke), AT(get), AT(set), AT(fail), AT(recover),
              AT(warn), AT(format), AT(allocate), AT(copy), AT(mark), AT(rewind), AT(hold),
              AT(release), AT(describe), AT(copy_in), AT(wrap), AT(copy_out), AT(object_new),
              AT(object_get), AT(function_new), AT(define), AT(extend), AT(open_library),
+             AT(get_callers), AT(take_bytes), AT(dtype_info), AT(code_name), AT(code_find),
              sizeof(tffi_api));
 #undef AT
 }
