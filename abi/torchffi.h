@@ -284,7 +284,8 @@ int32_t tffi_tensor_copy_out(tffi_context *cx, const tffi_value *tensor, int32_t
 
 /* Fills `array`, whose `size` the caller sets. Its pointers last until the handle is released or
  * the tensor is resized. `strides` is null unless the layout is strided, and `data` is null unless
- * memory holds the elements as they are: not for sparse, meta or lazily conjugated tensors. */
+ * memory holds the elements as they are: not for sparse, meta or lazily conjugated tensors.
+ * For a nested tensor it fails, having filled all but the pointers and `contiguous`. */
 int32_t tffi_tensor_describe(const tffi_value *tensor, tffi_array *array, tffi_value *result);
 
 /* Takes over a DLManagedTensorVersioned, or a DLManagedTensor if `versioned` is 0. Memory is

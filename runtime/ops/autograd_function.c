@@ -125,7 +125,24 @@ static tffi_value describe_inputs(tffi_job *job, tffi_value inputs) {
     return needs;
 }
 
+static void refuse_nested_gradients(tffi_job *job, tffi_value inputs, const char *name) {
+    for (int64_t i = 0;
+         i < inputs.count && job->api->get(job, TFFI_GRAD) && !job->api->get(job, TFFI_INFERENCE);
+         i++) {
+        if (!inspect_has_items(inputs.items[i]))
+            continue;
+        tffi_value tensors = holes_split(job, inputs.items[i], HOLES_ALL_LEVELS).tensors;
+        for (int64_t k = 0; k < tensors.count; k++)
+            if (job->api->describe(job, tensors.items[k]).requires_grad)
+                TFFI_FAIL(job, TFFI_ERROR_VALUE,
+                          "%s: a tensor inside a list would get no gradient. Pass it as an input "
+                          "of its own, or detach it",
+                          name);
+    }
+}
+
 static tffi_value apply(tffi_job *job, const tffi_value *args) {
+    refuse_nested_gradients(job, args[2], args[3].text);
     autograd_context *self = calloc(1, sizeof *self);
     if (!self)
         return TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");

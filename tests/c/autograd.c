@@ -233,6 +233,11 @@ Test(autograd, the_leaves_of_a_graph_are_listed_once_each) {
     cr_assert_eq(CALL("autograd::leaves", DOUBLES(1)).count, 0);
 }
 
+Test(autograd, a_recorded_tensor_inside_a_functions_list_is_refused) {
+    tffi_value power = function(power_forward, NULL, NULL);
+    FAILS(TFFI_ERROR_VALUE, "detach", "autograd::apply", power, power, LIST(leaf(), LIST(leaf())));
+}
+
 /* ---- Functions that go with their graph ---------------------------------------------------- */
 
 CALLBACK(copy_first) { return CALL_ON(own, "clone", args[0]); }
