@@ -7,16 +7,19 @@ TRANSFORMERS := build/transformers
 
 BUILDS += julia
 TESTS += test-julia
+MORE_TESTS += test-julia-sweep
 LINTS += lint-julia
 MODELS += models-julia
-.PHONY: julia test-julia lint-julia models-julia
+.PHONY: julia test-julia test-julia-sweep lint-julia models-julia
 
 julia: runtime env-julia
 	$(ACTIVATE) $(JULIA) -e 'using TorchFFI, Statistics'
 
 test-julia: julia
-	$(ACTIVATE) $(JULIA) --threads=4 --optimize=0 $(JULIA_PACKAGE)/test/runtests.jl
-	$(ACTIVATE) $(JULIA) --compile=min --optimize=0 $(JULIA_PACKAGE)/test/runtests.jl sweep
+	$(ACTIVATE) $(JULIA) --threads=4 $(JULIA_PACKAGE)/test/runtests.jl
+
+test-julia-sweep: julia
+	$(ACTIVATE) $(JULIA) --compile=min $(JULIA_PACKAGE)/test/runtests.jl sweep
 
 lint-julia: julia
 	$(ACTIVATE) $(JULIA) $(JULIA_PACKAGE)/test/lint.jl $(JULIA_PACKAGE) tests

@@ -1,5 +1,4 @@
-/* torchffi::tensor and the everyday spellings. tests/runtime compares their results with PyTorch.
- */
+/* torchffi::tensor and the everyday spellings. tests/runtime compares them with PyTorch's. */
 #include "support.h"
 
 SUITE(spellings);

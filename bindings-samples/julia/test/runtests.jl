@@ -12,8 +12,8 @@ Base.Experimental.@compiler_options compile = min infer = false
 
 const CHECKOUT = normpath(@__DIR__, "..", "..", "..")
 
-"Julia as a new process, with the optimiser on, as a user runs it."
-julia(arguments::Cmd) = `$(Base.julia_cmd()) --startup-file=no --optimize=2 $arguments`
+"Julia as a new process, as a user runs it."
+julia(arguments::Cmd) = `$(Base.julia_cmd()) --startup-file=no $arguments`
 
 "What `f` gives, or the exception that it throws."
 outcome(f) = try f() catch exception; exception end
