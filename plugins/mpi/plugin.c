@@ -48,7 +48,7 @@ static MPI_Datatype type_of_size(int32_t size) {
 
 /* How a dtype is reduced. What MPI lacks is widened, and rounded once at the end. */
 typedef struct arithmetic {
-    int32_t dtype, carrier;
+    int32_t dtype, wire_dtype;
     MPI_Datatype type;
     bool divides, ordered;
 } arithmetic;
@@ -82,28 +82,29 @@ static const reduction reductions[] = {
 static const reduction *const mean = reductions, *const sum = reductions + 1;
 
 static tffi_value reduce(tffi_job *job, const world *world, tffi_value tensor,
-                         const reduction *how) {
+                         const reduction *reduction) {
     tffi_array original = job->api->describe(job, tensor);
-    const arithmetic *with = NULL;
+    const arithmetic *arithmetic = NULL;
     for (size_t i = 0; i < sizeof arithmetics / sizeof *arithmetics; i++)
         if (arithmetics[i].dtype == original.dtype)
-            with = &arithmetics[i];
-    if (!with || (how->divides && !with->divides) || (how->orders && !with->ordered))
+            arithmetic = &arithmetics[i];
+    if (!arithmetic || (reduction->divides && !arithmetic->divides) ||
+        (reduction->orders && !arithmetic->ordered))
         return TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED,
-                         "MPI can't take the %s of tensors of this dtype", how->name);
-    buffer all = buffer_of(job, tensor, with->carrier);
+                         "MPI can't take the %s of tensors of this dtype", reduction->name);
+    buffer all = buffer_of(job, tensor, arithmetic->wire_dtype);
     if (job->status)
         return tffi_none();
     /* An MPI's min and max may drop a NaN, which PyTorch's keep. */
-    bool may_drop_nan = how->orders && with->divides;
+    bool may_drop_nan = reduction->orders && arithmetic->divides;
     tffi_value is_nan = may_drop_nan ? TFFI_CALL(job, "isnan", all.tensor) : tffi_none();
     if (may_drop_nan)
         is_nan = reduce(job, world, is_nan, sum);
     world_check(job, MPI_Allreduce(MPI_IN_PLACE, all.array.data, (int)all.array.element_count,
-                                   with->type, how->op, world->communicator));
+                                   arithmetic->type, reduction->op, world->communicator));
     if (may_drop_nan)
         TFFI_CALL(job, "masked_fill_", all.tensor, is_nan, tffi_float(NAN));
-    if (how->divides)
+    if (reduction->divides)
         TFFI_CALL(job, "div_", all.tensor, tffi_int(world->size));
     return back_to(job, all.tensor, &original);
 }
@@ -161,7 +162,7 @@ static tffi_value all_reduce(tffi_job *job, const world *world, const tffi_value
 static tffi_value all_gather(tffi_job *job, const world *world, const tffi_value *args) {
     world_agree(job, "mpi::all_gather", args);
     tffi_array original = job->api->describe(job, args[0]);
-    /* Every row starts as a copy of ours, which MPI then overwrites in the others'. */
+    /* Every row starts as a copy of this rank's tensor. MPI overwrites those of the other ranks. */
     tffi_value *shape = job->api->allocate(job, original.rank + 1, sizeof *shape);
     for (int32_t i = 0; shape && i <= original.rank; i++)
         shape[i] = tffi_int(i == 0 ? world->size : original.shape[i - 1]);

@@ -20,18 +20,18 @@ void world_check(tffi_job *job, int code) {
 }
 
 /* Whether every rank gave the same number. True if MPI fails, which then sets `code`. */
-static bool all_give(uint64_t number, int *code) {
+static bool all_equal(uint64_t number, int *code) {
     uint64_t common[] = {number, ~number}; /* between them, the bits on which all ranks agree */
     *code = MPI_Allreduce(MPI_IN_PLACE, common, 2, MPI_UINT64_T, MPI_BAND, everyone.communicator);
     return *code != MPI_SUCCESS || (common[0] | common[1]) == UINT64_MAX;
 }
 
-/* Runs as MPI_Finalize starts, whoever calls it. A rank that is done disagrees with each further
- * collective of the others, which would else wait for it forever. */
-static int outlast_others(MPI_Comm self, int key, void *value, void *unused) {
+/* Runs as MPI_Finalize starts, whoever calls it. Until the other ranks finish too, this one fails
+ * each of their collectives, which would otherwise wait for it forever. */
+static int wait_for_others(MPI_Comm self, int key, void *value, void *unused) {
     (void)self, (void)key, (void)value, (void)unused;
     int code;
-    while (!all_give(0, &code))
+    while (!all_equal(0, &code))
         continue;
     return code;
 }
@@ -66,13 +66,13 @@ static void join(tffi_job *job) {
     MPI_Comm_set_errhandler(everyone.communicator, MPI_ERRORS_RETURN);
     MPI_Comm_rank(everyone.communicator, &everyone.rank);
     MPI_Comm_size(everyone.communicator, &everyone.size);
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, outlast_others, &key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, wait_for_others, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     owner = getpid();
 }
 
 /* Whoever started MPI may have promised it that only that thread would call. */
-static bool admits_this_thread(void) {
+static bool thread_is_allowed(void) {
     int initialized, threading = MPI_THREAD_SERIALIZED, is_main = true;
     MPI_Initialized(&initialized);
     if (initialized) {
@@ -90,7 +90,7 @@ tffi_value world_run(tffi_job *job, world_body body, const tffi_value *args) {
         TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "MPI has been finalized");
     else if (owner && owner != getpid())
         TFFI_FAIL(job, TFFI_ERROR_RUNTIME, "a forked child can't use its parent's MPI");
-    else if (!admits_this_thread())
+    else if (!thread_is_allowed())
         TFFI_FAIL(job, TFFI_ERROR_RUNTIME,
                   "only the thread that started MPI may use it: start it with "
                   "MPI_THREAD_SERIALIZED or more");
@@ -124,7 +124,7 @@ void world_agree(tffi_job *job, const char *op, const tffi_value *args) {
     uint64_t hash =
         fingerprint(job, 0, tffi_list(TFFI_ITEMS(tffi_string(op), tffi_list(args, job->count))));
     int code;
-    if (!all_give(hash, &code))
+    if (!all_equal(hash, &code))
         TFFI_FAIL(job, TFFI_ERROR_VALUE,
                   "%s: the ranks disagree, or one has ended. All must call the same op, with the "
                   "same shapes, dtypes, layouts and options",

@@ -5,10 +5,10 @@
 #include <math.h>
 #include <stdbool.h>
 
-enum { CPU = 0, ROI_COLUMNS = 5, FLOAT16_MAX = 65504 };
+enum { ROI_COLUMNS = 5, FLOAT16_MAX = 65504 };
 
 /* roi_align counts a box's samples in an int, and takes 32 bytes or more for each. */
-#define MOST_SAMPLES 0x1p28
+#define MAX_SAMPLES 0x1p28
 
 static void refuse(tffi_job *job, int32_t status, const char *reason) {
     TFFI_FAIL(job, status, "%s: %s", ((const op_names *)job->data)->forward, reason);
@@ -16,7 +16,7 @@ static void refuse(tffi_job *job, int32_t status, const char *reason) {
 
 /* The CPU's kernels index with ints. */
 static void check_count(tffi_job *job, const tffi_array *input, double count) {
-    if (input->device == CPU && (count > INT32_MAX || input->element_count > INT32_MAX))
+    if (input->device == TFFI_CPU && (count > INT32_MAX || input->element_count > INT32_MAX))
         refuse(job, TFFI_ERROR_LIMIT,
                "its input, result or work space would have 2^31 elements or more: split the batch");
 }
@@ -58,13 +58,13 @@ static void check_box(tffi_job *job, const pooling *pool, const tffi_array *inpu
 
     /* The kernels work in the input's dtype, and turn an overflow into an index. */
     bool is_half = input->dtype == TFFI_FLOAT16;
-    double most = (is_half ? FLOAT16_MAX : FLT_MAX) / 2, slack = farthest * 4 * FLT_EPSILON;
-    if (farthest > most || pool->height > most || pool->width > most)
+    double limit = (is_half ? FLOAT16_MAX : FLT_MAX) / 2, slack = farthest * 4 * FLT_EPSILON;
+    if (farthest > limit || pool->height > limit || pool->width > limit)
         refuse(job, TFFI_ERROR_VALUE,
                "a scaled box or the pooled size overflows the input's dtype");
     if (pool->sampling_ratio && samples(pool, box[3] - box[1], slack, pool->width) *
                                         samples(pool, box[4] - box[2], slack, pool->height) >
-                                    MOST_SAMPLES)
+                                    MAX_SAMPLES)
         refuse(job, TFFI_ERROR_LIMIT,
                "a box would take more than 2^28 samples: shrink it, or give a small "
                "sampling_ratio");
@@ -72,19 +72,11 @@ static void check_box(tffi_job *job, const pooling *pool, const tffi_array *inpu
 
 static void check_boxes(tffi_job *job, const pooling *pool, const tffi_array *input,
                         const tffi_array *rois) {
-    const float *narrow = rois->data;
-    double *wide = NULL;
-    if (rois->device != CPU || rois->dtype != TFFI_FLOAT32 || !rois->contiguous || !narrow) {
-        wide = job->api->allocate(job, rois->element_count, sizeof *wide);
-        job->api->copy_out(job, pool->rois, TFFI_FLOAT64, TFFI_ROW_MAJOR, wide,
-                           rois->element_count * (int64_t)sizeof *wide);
-    }
-    for (int64_t at = 0; at < rois->element_count && !job->status && (wide || narrow);) {
-        double box[ROI_COLUMNS];
-        for (int i = 0; i < ROI_COLUMNS; i++, at++)
-            box[i] = wide ? wide[at] : narrow[at];
-        check_box(job, pool, input, box);
-    }
+    double *boxes = job->api->allocate(job, rois->element_count, sizeof *boxes);
+    job->api->copy_out(job, pool->rois, TFFI_FLOAT64, TFFI_ROW_MAJOR, boxes,
+                       rois->element_count * (int64_t)sizeof *boxes);
+    for (int64_t i = 0; boxes && i < rois->element_count && !job->status; i += ROI_COLUMNS)
+        check_box(job, pool, input, &boxes[i]);
 }
 
 static void check_pooling(tffi_job *job, const pooling *pool) {
@@ -102,10 +94,10 @@ static void check_pooling(tffi_job *job, const pooling *pool) {
         refuse(job, TFFI_ERROR_VALUE, "spatial_scale must be finite");
     } else {
         /* The position-sensitive ops spread their channels over the bins. */
-        bool spreads = strstr(((const op_names *)job->data)->forward, "::ps_");
+        bool is_position_sensitive = strstr(((const op_names *)job->data)->forward, "::ps_");
         check_count(job, &input,
                     (double)rois.shape[0] * (double)input.shape[1] *
-                        (spreads ? 1 : pool->height * pool->width));
+                        (is_position_sensitive ? 1 : pool->height * pool->width));
         check_boxes(job, pool, &input, &rois);
     }
 }
@@ -144,7 +136,7 @@ tffi_value check_qroi_align(tffi_job *job, const tffi_value *args) {
 /* ---- Deformable convolution ---------------------------------------------------------------- */
 
 tffi_value check_deform_conv2d(tffi_job *job, const tffi_value *args) {
-    enum { WEIGHT = 1, OFFSET, ARGUMENTS = 14, MOST_IMAGES_AT_ONCE = 32 };
+    enum { WEIGHT = 1, OFFSET, ARGUMENTS = 14, MAX_IMAGES_AT_ONCE = 32 };
     static const char *const divisors[ARGUMENTS] = {
         [5] = "stride_h", [6] = "stride_w", [11] = "groups", [12] = "offset_groups"};
     for (int i = 0; i < ARGUMENTS; i++)
@@ -154,11 +146,11 @@ tffi_value check_deform_conv2d(tffi_job *job, const tffi_value *args) {
     tffi_array input = job->api->describe(job, args[INPUT]);
     tffi_array weight = job->api->describe(job, args[WEIGHT]);
     tffi_array offset = job->api->describe(job, args[OFFSET]);
-    if (input.device != CPU || input.rank != 4 || weight.rank != 4 || offset.rank != 4)
+    if (input.device != TFFI_CPU || input.rank != 4 || weight.rank != 4 || offset.rank != 4)
         return tffi_none(); /* the kernel refuses other ranks */
 
     /* It unfolds the batch in equal parts, to a column of weights for each output pixel. */
-    int images = MOST_IMAGES_AT_ONCE;
+    int images = MAX_IMAGES_AT_ONCE;
     while (input.shape[0] % images != 0)
         images--;
     double column = (double)input.shape[1] * (double)weight.shape[2] * (double)weight.shape[3];

@@ -28,7 +28,7 @@ static tffi_value decode(tffi_job *job, tffi_value file) {
 }
 
 /* Fails the job again, under another status and with the path in front. */
-static tffi_value blame(tffi_job *job, int32_t status, const char *verb, tffi_value path) {
+static tffi_value fail_with_path(tffi_job *job, int32_t status, const char *verb, tffi_value path) {
     if (job->status == TFFI_ERROR_MEMORY)
         return tffi_none();
     tffi_value cause = job->api->recover(job);
@@ -42,10 +42,10 @@ static tffi_value read_image(tffi_job *job, const tffi_value *args) {
     tffi_value file = TFFI_CALL(job, "image::read_file", args[0]);
     tffi_array bytes = job->api->describe(job, file);
     if (job->status)
-        return blame(job, TFFI_ERROR_FILE, "read", args[0]);
+        return fail_with_path(job, TFFI_ERROR_FILE, "read", args[0]);
     tffi_value image = decode(job, file);
     if (job->status)
-        return blame(job, TFFI_ERROR_FORMAT, "decode", args[0]);
+        return fail_with_path(job, TFFI_ERROR_FORMAT, "decode", args[0]);
     image = turn_upright(job, image, orientation_read(bytes.data, bytes.element_count));
     return TFFI_CALL(job, "contiguous", image);
 }

@@ -32,30 +32,32 @@ static bool holds(span bytes, int64_t offset, const char *text) {
 /* A segment is 0xFF, a marker, a length that counts itself, and data. */
 static span jpeg_exif(span file) {
     enum { APP1 = 0xE1, START_OF_SCAN = 0xDA, FILL = 0xFF };
-    for (int64_t at = 2; number(file, at, 1, true) == FILL;) {
-        int64_t marker = number(file, at + 1, 1, true), length = number(file, at + 2, 2, true);
+    for (int64_t offset = 2; number(file, offset, 1, true) == FILL;) {
+        int64_t marker = number(file, offset + 1, 1, true),
+                length = number(file, offset + 2, 2, true);
         if (marker == START_OF_SCAN)
             break;
-        if (marker == APP1 && holds(file, at + 4, "Exif"))
-            return part(file, at + 4, length - 2);
-        at += marker == FILL ? 1 : 2 + length;
+        if (marker == APP1 && holds(file, offset + 4, "Exif"))
+            return part(file, offset + 4, length - 2);
+        offset += marker == FILL ? 1 : 2 + length;
     }
     return (span){NULL, 0};
 }
 
 /* A chunk is a length, a name, data and a checksum. */
 static span png_exif(span file) {
-    for (int64_t at = 8; at < file.size; at += 12 + number(file, at, 4, true))
-        if (holds(file, at + 4, "eXIf"))
-            return part(file, at + 8, number(file, at, 4, true));
+    for (int64_t offset = 8; offset < file.size; offset += 12 + number(file, offset, 4, true))
+        if (holds(file, offset + 4, "eXIf"))
+            return part(file, offset + 8, number(file, offset, 4, true));
     return (span){NULL, 0};
 }
 
 /* A chunk is a name, a length, and data padded to an even size. */
 static span webp_exif(span file) {
-    for (int64_t at = 12; at < file.size; at += 8 + ((number(file, at + 4, 4, false) + 1) & ~1))
-        if (holds(file, at, "EXIF"))
-            return part(file, at + 8, number(file, at + 4, 4, false));
+    for (int64_t offset = 12; offset < file.size;
+         offset += 8 + ((number(file, offset + 4, 4, false) + 1) & ~1))
+        if (holds(file, offset, "EXIF"))
+            return part(file, offset + 8, number(file, offset + 4, 4, false));
     return (span){NULL, 0};
 }
 

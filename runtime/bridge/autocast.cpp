@@ -13,7 +13,7 @@ namespace {
 
 std::atomic<bool> cache_is_claimed, cache_has_casts;
 
-// Who made the casts, and how. Only the call that has the claim uses these.
+// The owner and modes of the cached casts. Only the call that has claimed the cache uses these.
 std::thread::id casting_thread;
 bridge_modes casting_modes;
 

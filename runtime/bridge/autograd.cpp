@@ -1,5 +1,5 @@
 // What autograd offers only in C++: its engine, a tensor's gradient, hooks and custom nodes.
-// The rules of the public ops are in builtins/autograd.c and builtins/autograd_function.c.
+// The rules of the public ops are in ops/autograd.c and ops/autograd_function.c.
 #include <c10/core/AutogradState.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -163,19 +163,19 @@ tffi_value leaves(tffi_job *job, const tffi_value *args) {
     const at::Tensor &self = to_tensor(job, args[0]);
     if (!self.grad_fn())
         return from_tensors(job, self.requires_grad() ? variable_list{self} : variable_list{});
-    variable_list found;
+    variable_list variables;
     std::vector<const torch::autograd::Node *> waiting = {self.grad_fn().get()};
     std::unordered_set<const torch::autograd::Node *> seen;
     while (!waiting.empty()) {
         const torch::autograd::Node *node = waiting.back();
         waiting.pop_back();
         if (const auto *leaf = dynamic_cast<const torch::autograd::AccumulateGrad *>(node))
-            found.push_back(leaf->variable);
+            variables.push_back(leaf->variable);
         for (const torch::autograd::Edge &edge : node->next_edges())
             if (edge.function && seen.insert(edge.function.get()).second)
                 waiting.push_back(edge.function.get());
     }
-    return from_tensors(job, found);
+    return from_tensors(job, variables);
 }
 
 // The graph owns the callback, and a Hook only watches it. libtorch's hook numbers won't serve:

@@ -74,7 +74,7 @@ template <class Parameter, cxx_form form> constexpr cxx_type report(const char *
 #define REPORT(name, form, ...) report<__VA_ARGS__, CXX_##form>(name),
 constexpr cxx_type types[] = {CXX_TYPES(REPORT){}};
 
-// The layouts that runtime/call/cells.c writes and typed.c reads. Those of another standard library
+// The layouts that execute/arguments.c writes and libffi.c reads. Those of another standard library
 // or processor send every call down the boxed path.
 bool layouts_are_known() {
 #if defined(__x86_64__) && defined(__GLIBCXX__)

@@ -7,19 +7,19 @@ namespace bridge {
 namespace {
 
 bool operator_find(tffi_job *job, const char *name, const char *overload_name,
-                   bridge_operator *found) try {
+                   bridge_operator *result) try {
     const auto op = c10::Dispatcher::singleton().findSchema({name, overload_name});
     if (!op)
         return false;
-    static_assert(sizeof(c10::OperatorHandle) <= sizeof found->handle);
-    new (found->handle) c10::OperatorHandle(*op);
-    found->schema = from_string(job, c10::toString(op->schema())).text;
-    found->composite = op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
-    found->tracked = op->hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
-    found->meets_autograd = found->composite ||
-                            op->hasKernelForDispatchKey(c10::DispatchKey::Autograd) ||
-                            op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCPU) ||
-                            op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCUDA);
+    static_assert(sizeof(c10::OperatorHandle) <= sizeof result->handle);
+    new (result->handle) c10::OperatorHandle(*op);
+    result->schema = from_string(job, c10::toString(op->schema())).text;
+    result->composite = op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+    result->tracked = op->hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
+    result->meets_autograd = result->composite ||
+                             op->hasKernelForDispatchKey(c10::DispatchKey::Autograd) ||
+                             op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCPU) ||
+                             op->hasKernelForDispatchKey(c10::DispatchKey::AutogradCUDA);
     return true;
 } catch (...) {
     report_exception(job);

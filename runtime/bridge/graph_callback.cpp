@@ -8,7 +8,7 @@
 namespace bridge {
 namespace {
 
-// Those that may run again, from the present pass and from the one before.
+// The callbacks that may run again, from the current backward pass and from the one before.
 using Callbacks = std::set<std::weak_ptr<GraphCallback>, std::owner_less<>>;
 thread_local Callbacks ran_now, ran_before;
 

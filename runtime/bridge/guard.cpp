@@ -17,7 +17,7 @@ using c10::DispatchKey;
 using c10::DispatchKeySet;
 using LocalKeys = c10::impl::PODLocalDispatchKeySet;
 
-// Each of libtorch's thread-local variables costs a call to find, so their places are kept here.
+// Finding one of libtorch's thread-local variables takes a call, so their addresses are cached.
 struct Thread {
     LocalKeys *keys;
     c10::AutogradState *autograd;
@@ -36,8 +36,8 @@ struct Warnings : c10::WarningHandler {
     }
 };
 
-// Our handler replaces libtorch's default one for good. Any other is there only for a while, and
-// would put the default back, so until it has gone the warnings are its own.
+// Our handler permanently replaces libtorch's default one. Any other handler is temporary, and
+// would restore the default when it ends, so it keeps the warnings until then.
 Thread &meet_thread() {
     static auto *const warnings = new Warnings; // never freed: threads outlive static destructors
     Thread &thread = this_thread;
@@ -141,7 +141,7 @@ int32_t status_of(const c10::Error &error) {
                                                  : TFFI_ERROR_RUNTIME;
 }
 
-// The usual call changes nothing else of the thread's, and so is spared a ModeChange.
+// Most calls change none of the thread's other modes, and so need no ModeChange.
 C10_ALWAYS_INLINE void run_in_place(Thread &thread, tffi_job *job, bool grad, bridge_skip skip,
                                     void (*body)(void *), void *data) {
     static constexpr DispatchKeySet skipped[] = {

@@ -21,11 +21,11 @@ const tffi_class object_class = {"Object", destroy<c10::IValue>};
 }
 
 c10::IValue to_held(tffi_job *job, const tffi_value &value, const c10::TypePtr &type) {
-    const tffi_class *found = host->class_of(job, &value);
+    const tffi_class *held = host->class_of(job, &value);
     check(job);
-    if (found->destroy != destroy<c10::IValue>)
-        refuse(found->name, type);
-    return to_object<c10::IValue>(job, value, *found);
+    if (held->destroy != destroy<c10::IValue>)
+        refuse(held->name, type);
+    return to_object<c10::IValue>(job, value, *held);
 }
 
 // The narrowest type for items whose declared type is a type variable. A tensor's own type holds

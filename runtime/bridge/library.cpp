@@ -93,8 +93,8 @@ bool needs_gradient(const OperatorHandle &op, const c10::IValue &value) {
     return value.toTensor().requires_grad() && c10::GradMode::is_enabled();
 }
 
-// The tensors that a call may write to. A write to raw memory raises no version, so they rise
-// first.
+// The tensors that a call may write to. A write to raw memory bumps no version counter, so
+// theirs are bumped first.
 class Writes {
   public:
     Writes(const c10::FunctionSchema &schema, c10::ArrayRef<c10::IValue> args) {

@@ -25,15 +25,14 @@ bool cli_call(const cli_request *request) {
     tffi_value result = tffi_none(), *args = calloc((size_t)count + 1, sizeof *args);
     if (!args)
         return cli_report("out of memory");
-    bool worked = true;
-    for (int i = 0; worked && i < count; i++)
-        worked = read_argument(request->words[i + 1], i + 1, &args[i]);
-    worked = worked &&
-             cli_check(tffi_call_op(NULL, request->words[0], args, count, &result), &result) &&
-             (request->json ? cli_print_json(&result, false) : cli_print_text(&result));
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++)
+        ok = read_argument(request->words[i + 1], i + 1, &args[i]);
+    ok = ok && cli_check(tffi_call_op(NULL, request->words[0], args, count, &result), &result) &&
+         (request->json ? cli_print_json(&result, false) : cli_print_text(&result));
     tffi_release(&result);
     for (int i = 0; i < count; i++)
         tffi_release(&args[i]);
     free(args);
-    return worked;
+    return ok;
 }

@@ -36,16 +36,15 @@ static bool add_overload(yaml_document_t *document, int list, const tffi_value *
                     add_text(document, cli_field(overload, "module").text));
 }
 
-/* An op's name brings all its overloads, in the order that settles ties between them. */
+/* Adds all of an op's overloads, in the order that breaks ties between them. */
 static bool add_op(yaml_document_t *document, int list, tffi_value name) {
     tffi_value overloads;
-    bool worked = cli_ask("torchffi::describe", name, &overloads);
-    for (int64_t i = 0; worked && i < overloads.count; i++)
+    bool ok = cli_ask("torchffi::describe", name, &overloads);
+    for (int64_t i = 0; ok && i < overloads.count; i++)
         if (cli_field(&overloads.items[i], "declared").integer)
-            worked =
-                add_overload(document, list, &overloads.items[i]) || cli_report("out of memory");
+            ok = add_overload(document, list, &overloads.items[i]) || cli_report("out of memory");
     tffi_release(&overloads);
-    return worked;
+    return ok;
 }
 
 /* Empties the document. */
@@ -55,10 +54,10 @@ static bool print_document(yaml_document_t *document) {
         return cli_report("out of memory");
     yaml_emitter_set_output_file(&emitter, stdout);
     yaml_emitter_set_width(&emitter, -1);
-    bool worked = (yaml_emitter_dump(&emitter, document) && yaml_emitter_close(&emitter)) ||
-                  cli_report("cannot write the declarations");
+    bool ok = (yaml_emitter_dump(&emitter, document) && yaml_emitter_close(&emitter)) ||
+              cli_report("cannot write the declarations");
     yaml_emitter_delete(&emitter);
-    return worked;
+    return ok;
 }
 
 bool cli_declarations(const cli_request *request) {
@@ -72,11 +71,11 @@ bool cli_declarations(const cli_request *request) {
     int list = yaml_document_initialize(&document, NULL, NULL, NULL, true, true)
                    ? yaml_document_add_sequence(&document, NULL, YAML_BLOCK_SEQUENCE_STYLE)
                    : 0;
-    bool worked = list || cli_report("out of memory");
-    for (int64_t i = 0; worked && i < names.count; i++)
-        worked = add_op(&document, list, cli_field(&names.items[i], "name"));
-    worked = worked && print_document(&document);
+    bool ok = list || cli_report("out of memory");
+    for (int64_t i = 0; ok && i < names.count; i++)
+        ok = add_op(&document, list, cli_field(&names.items[i], "name"));
+    ok = ok && print_document(&document);
     yaml_document_delete(&document);
     tffi_release(&names);
-    return worked;
+    return ok;
 }

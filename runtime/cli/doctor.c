@@ -12,31 +12,31 @@ typedef struct {
     int64_t count;
 } findings;
 
-static void add(findings *found, const char *name, tffi_value fact) {
-    if (found->count < MAX_FACTS)
-        found->facts[found->count++] = tffi_named(name, fact);
+static void add(findings *findings, const char *name, tffi_value fact) {
+    if (findings->count < MAX_FACTS)
+        findings->facts[findings->count++] = tffi_named(name, fact);
 }
 
-/* What can be said even if the runtime doesn't start. */
-static void add_surroundings(findings *found) {
+/* These are known even if the runtime doesn't start. */
+static void add_environment(findings *findings) {
     static const char *const variables[] = {"TORCHFFI_LIBTORCH", "TORCHFFI_BRIDGE",
                                             "TORCHFFI_DECLARATIONS", "LD_LIBRARY_PATH",
                                             "LD_PRELOAD"};
     Dl_info library;
     if (dladdr(tffi_status_name(TFFI_OK), &library))
-        add(found, "runtime", tffi_string(library.dli_fname));
+        add(findings, "runtime", tffi_string(library.dli_fname));
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *setting = getenv(variables[i]);
         if (setting && *setting)
-            add(found, variables[i], tffi_string(setting));
+            add(findings, variables[i], tffi_string(setting));
     }
 }
 
-static bool print_findings(const findings *found, const tffi_value *problems) {
-    bool worked = true;
-    for (int64_t i = 0; worked && i < found->count; i++) {
-        printf("%-22s", found->facts[i].name);
-        worked = cli_print_text(&found->facts[i]);
+static bool print_findings(const findings *findings, const tffi_value *problems) {
+    bool ok = true;
+    for (int64_t i = 0; ok && i < findings->count; i++) {
+        printf("%-22s", findings->facts[i].name);
+        ok = cli_print_text(&findings->facts[i]);
     }
     for (int64_t i = 0; i < problems->count && i < PROBLEMS_SHOWN; i++)
         printf("\nProblem: %s\n", problems->items[i].text);
@@ -45,7 +45,7 @@ static bool print_findings(const findings *found, const tffi_value *problems) {
                (int)problems->count - PROBLEMS_SHOWN);
     if (problems->count == 0)
         puts("\nEvery declared schema agrees with libtorch's dispatcher, and ops run.");
-    return worked;
+    return ok;
 }
 
 /* Gives the list of schemas that differ, or else fails with the runtime's own advice. */
@@ -63,21 +63,21 @@ static int32_t examine(tffi_value *result) {
 }
 
 bool cli_doctor(const cli_request *request) {
-    findings found = {0};
+    findings findings = {0};
     tffi_value build, examined;
     if (tffi_call_op(NULL, "torchffi::build_info", NULL, 0, &build) == TFFI_OK)
         for (int64_t i = 0; i < build.count; i++)
-            add(&found, build.items[i].name, build.items[i]);
-    add_surroundings(&found);
+            add(&findings, build.items[i].name, build.items[i]);
+    add_environment(&findings);
     tffi_value problems = examine(&examined) == TFFI_OK ? examined : tffi_list(&examined, 1);
 
     bool printed;
     if (request->json) {
-        add(&found, "problems", problems);
-        tffi_value record = tffi_tuple(found.facts, found.count);
+        add(&findings, "problems", problems);
+        tffi_value record = tffi_tuple(findings.facts, findings.count);
         printed = cli_print_json(&record, true);
     } else {
-        printed = print_findings(&found, &problems);
+        printed = print_findings(&findings, &problems);
     }
     tffi_release(&examined);
     tffi_release(&build);

@@ -21,22 +21,23 @@ typedef struct {
     int depth;
 } parser;
 
-static int32_t parse_value(parser *p, tffi_value *result);
+static int32_t parse_value(parser *parser, tffi_value *result);
 
-static int32_t fail(const parser *p, int32_t status, const char *problem, tffi_value *result) {
+static int32_t fail(const parser *parser, int32_t status, const char *problem, tffi_value *result) {
     char message[128];
-    snprintf(message, sizeof message, "%s at character %td", problem, p->next - p->start + 1);
+    snprintf(message, sizeof message, "%s at character %td", problem,
+             parser->next - parser->start + 1);
     tffi_value text = tffi_string(message);
     tffi_value_copy(NULL, &text, result);
     return status;
 }
 
-static bool accept(parser *p, char wanted) {
-    while (isspace((unsigned char)*p->next))
-        p->next++;
-    if (*p->next != wanted)
+static bool accept(parser *parser, char wanted) {
+    while (isspace((unsigned char)*parser->next))
+        parser->next++;
+    if (*parser->next != wanted)
         return false;
-    p->next++;
+    parser->next++;
     return true;
 }
 
@@ -75,21 +76,21 @@ static bool is_integer(const char *word) {
     return *word && word[strspn(word, "0123456789")] == '\0';
 }
 
-static int32_t read_integer(const parser *p, const char *word, tffi_value *result) {
+static int32_t read_integer(const parser *parser, const char *word, tffi_value *result) {
     errno = 0;
     *result = tffi_int(strtoll(word, NULL, 10));
     if (errno == ERANGE && *word != '-') {
         errno = 0;
         *result = tffi_tagged(TFFI_UINT, (int64_t)strtoull(word, NULL, 10));
     }
-    return errno == ERANGE ? fail(p, TFFI_ERROR_VALUE, "an integer passes 64 bits", result)
+    return errno == ERANGE ? fail(parser, TFFI_ERROR_VALUE, "an integer passes 64 bits", result)
                            : TFFI_OK;
 }
 
-static int32_t read_word(const parser *p, const char *word, tffi_value *result) {
+static int32_t read_word(const parser *parser, const char *word, tffi_value *result) {
     tffi_value value, parts[3] = {0};
     if (is_integer(word))
-        return read_integer(p, word, result);
+        return read_integer(parser, word, result);
     if (strcmp(word, "None") == 0 || strcmp(word, "null") == 0)
         value = tffi_none();
     else if (strcmp(word, "True") == 0 || strcmp(word, "true") == 0)
@@ -105,56 +106,57 @@ static int32_t read_word(const parser *p, const char *word, tffi_value *result) 
     return tffi_value_copy(NULL, &value, result);
 }
 
-static int32_t parse_word(parser *p, tffi_value *result) {
-    size_t length = p->depth ? strcspn(p->next, ",[]() \t\r\n") : strlen(p->next);
-    if (p->depth && length == 0)
-        return fail(p, TFFI_ERROR_VALUE, "expected a value", result);
-    char *word = strndup(p->next, length);
-    int32_t status =
-        word ? read_word(p, word, result) : fail(p, TFFI_ERROR_MEMORY, "out of memory", result);
+static int32_t parse_word(parser *parser, tffi_value *result) {
+    size_t length = parser->depth ? strcspn(parser->next, ",[]() \t\r\n") : strlen(parser->next);
+    if (parser->depth && length == 0)
+        return fail(parser, TFFI_ERROR_VALUE, "expected a value", result);
+    char *word = strndup(parser->next, length);
+    int32_t status = word ? read_word(parser, word, result)
+                          : fail(parser, TFFI_ERROR_MEMORY, "out of memory", result);
     free(word);
-    p->next += length;
+    parser->next += length;
     return status;
 }
 
-static int32_t parse_quoted(parser *p, tffi_value *result) {
-    const char *text = p->next + 1, *end = strchr(text, *p->next);
+static int32_t parse_quoted(parser *parser, tffi_value *result) {
+    const char *text = parser->next + 1, *end = strchr(text, *parser->next);
     if (!end)
-        return fail(p, TFFI_ERROR_VALUE, "a quote is never closed", result);
-    p->next = end + 1;
+        return fail(parser, TFFI_ERROR_VALUE, "a quote is never closed", result);
+    parser->next = end + 1;
     tffi_value string = tffi_span(TFFI_STRING, text, end - text);
     return tffi_value_copy(NULL, &string, result);
 }
 
 /* Adds the next value to `list`, whose memory doubles whenever its count is a power of two. */
-static int32_t parse_item(parser *p, tffi_value *list, tffi_value *result) {
+static int32_t parse_item(parser *parser, tffi_value *list, tffi_value *result) {
     if ((list->count & (list->count - 1)) == 0) {
         tffi_value *items = reallocarray(list->items, 2 * (size_t)list->count + 1, sizeof *items);
         if (!items)
-            return fail(p, TFFI_ERROR_MEMORY, "out of memory", result);
+            return fail(parser, TFFI_ERROR_MEMORY, "out of memory", result);
         list->items = items;
     }
-    int32_t status = parse_value(p, result);
+    int32_t status = parse_value(parser, result);
     if (status == TFFI_OK)
         list->items[list->count++] = *result;
     return status;
 }
 
 /* Reads from an opening bracket or parenthesis to its match. */
-static int32_t parse_list(parser *p, tffi_value *result) {
+static int32_t parse_list(parser *parser, tffi_value *result) {
     _Static_assert(MAX_DEPTH == 32, "the message names it");
-    if (p->depth == MAX_DEPTH)
-        return fail(p, TFFI_ERROR_LIMIT, "lists are nested more than 32 deep", result);
-    char closing = *p->next++ == '[' ? ']' : ')';
+    if (parser->depth == MAX_DEPTH)
+        return fail(parser, TFFI_ERROR_LIMIT, "lists are nested more than 32 deep", result);
+    char closing = *parser->next++ == '[' ? ']' : ')';
     tffi_value list = tffi_list(NULL, 0);
     int32_t status = TFFI_OK;
-    p->depth++;
-    while (status == TFFI_OK && !accept(p, closing)) {
-        status = parse_item(p, &list, result);
-        if (status == TFFI_OK && !accept(p, ',') && *p->next != closing)
-            status = fail(p, TFFI_ERROR_VALUE, "expected a comma or a closing bracket", result);
+    parser->depth++;
+    while (status == TFFI_OK && !accept(parser, closing)) {
+        status = parse_item(parser, &list, result);
+        if (status == TFFI_OK && !accept(parser, ',') && *parser->next != closing)
+            status =
+                fail(parser, TFFI_ERROR_VALUE, "expected a comma or a closing bracket", result);
     }
-    p->depth--;
+    parser->depth--;
     if (status == TFFI_OK)
         status = tffi_value_copy(NULL, &list, result);
     for (int64_t i = 0; i < list.count; i++)
@@ -164,11 +166,11 @@ static int32_t parse_list(parser *p, tffi_value *result) {
 }
 
 /* Parentheses hold a tensor's data, so `float32(2)` has no dimensions. Brackets are its data. */
-static int32_t parse_tensor(parser *p, size_t dtype_length, tffi_value *result) {
-    tffi_value dtype = tffi_span(TFFI_STRING, p->next, (int64_t)dtype_length);
-    p->next += dtype_length;
-    bool in_parentheses = *p->next == '(';
-    int32_t status = parse_list(p, result);
+static int32_t parse_tensor(parser *parser, size_t dtype_length, tffi_value *result) {
+    tffi_value dtype = tffi_span(TFFI_STRING, parser->next, (int64_t)dtype_length);
+    parser->next += dtype_length;
+    bool in_parentheses = *parser->next == '(';
+    int32_t status = parse_list(parser, result);
     if (status != TFFI_OK)
         return status;
     tffi_value list = *result;
@@ -179,21 +181,22 @@ static int32_t parse_tensor(parser *p, size_t dtype_length, tffi_value *result) 
     return status;
 }
 
-static int32_t parse_value(parser *p, tffi_value *result) {
+static int32_t parse_value(parser *parser, tffi_value *result) {
     size_t name_length = 0;
-    while (isalnum((unsigned char)p->next[name_length]) || p->next[name_length] == '_')
+    while (isalnum((unsigned char)parser->next[name_length]) || parser->next[name_length] == '_')
         name_length++;
-    if (p->next[name_length] == '[' || p->next[name_length] == '(')
-        return name_length ? parse_tensor(p, name_length, result) : parse_list(p, result);
-    return *p->next == '"' || *p->next == '\'' ? parse_quoted(p, result) : parse_word(p, result);
+    if (parser->next[name_length] == '[' || parser->next[name_length] == '(')
+        return name_length ? parse_tensor(parser, name_length, result) : parse_list(parser, result);
+    return *parser->next == '"' || *parser->next == '\'' ? parse_quoted(parser, result)
+                                                         : parse_word(parser, result);
 }
 
 int32_t literal_parse(const char *text, tffi_value *result) {
-    parser p = {text, text, 0};
-    int32_t status = parse_value(&p, result);
-    if (status == TFFI_OK && p.next[strspn(p.next, " \t\r\n")] != '\0') {
+    parser parser = {text, text, 0};
+    int32_t status = parse_value(&parser, result);
+    if (status == TFFI_OK && parser.next[strspn(parser.next, " \t\r\n")] != '\0') {
         tffi_release(result);
-        return fail(&p, TFFI_ERROR_VALUE, "expected the end of the value", result);
+        return fail(&parser, TFFI_ERROR_VALUE, "expected the end of the value", result);
     }
     return status;
 }

@@ -49,10 +49,10 @@ static _Noreturn void refuse(const char *problem, const char *word) {
     exit(EXIT_USAGE);
 }
 
-static _Noreturn void finish(bool worked) {
+static _Noreturn void finish(bool ok) {
     if (fflush(stdout) != 0 || ferror(stdout))
-        worked = cli_report("cannot write to standard output");
-    exit(worked ? EXIT_SUCCESS : EXIT_FAILURE);
+        ok = cli_report("cannot write to standard output");
+    exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 /* Sorts the arguments into words and plugins. An option may stand anywhere before `--`, and getopt

@@ -8,16 +8,16 @@ bool cli_ops(const cli_request *request) {
     const char *pattern = request->count ? request->words[0] : "*";
     if (!cli_ask("torchffi::ops", tffi_string(pattern), &ops))
         return false;
-    bool worked = true;
+    bool ok = true;
     if (request->json)
-        worked = cli_print_json(&ops, true);
+        ok = cli_print_json(&ops, true);
     else if (ops.count == 0)
-        worked = cli_report("no op matches %s", pattern);
+        ok = cli_report("no op matches %s", pattern);
     else
         for (int64_t i = 0; i < ops.count; i++)
             puts(cli_field(&ops.items[i], "schema").text);
     tffi_release(&ops);
-    return worked;
+    return ok;
 }
 
 static bool print_parameter(const tffi_value *parameter) {
@@ -44,27 +44,27 @@ static bool print_overload(const tffi_value *overload) {
     printf("  %s; path: %s\n",
            forms[cli_field(overload, "function").integer][cli_field(overload, "method").integer],
            cli_field(overload, "path").text);
-    bool worked = true;
-    for (int64_t i = 0; worked && i < parameters.count; i++)
-        worked = print_parameter(&parameters.items[i]);
+    bool ok = true;
+    for (int64_t i = 0; ok && i < parameters.count; i++)
+        ok = print_parameter(&parameters.items[i]);
     for (int64_t i = 0; i < results.count; i++) {
         tffi_value name = cli_field(&results.items[i], "name");
         bool is_named = name.kind == TFFI_STRING && name.count > 0;
         printf("    -> %s%s%s\n", is_named ? name.text : "", is_named ? ": " : "",
                cli_field(&results.items[i], "type").text);
     }
-    return worked;
+    return ok;
 }
 
 bool cli_describe(const cli_request *request) {
     tffi_value overloads;
     if (!cli_ask("torchffi::describe", tffi_string(request->words[0]), &overloads))
         return false;
-    bool worked = !request->json || cli_print_json(&overloads, true);
-    for (int64_t i = 0; !request->json && worked && i < overloads.count; i++) {
+    bool ok = !request->json || cli_print_json(&overloads, true);
+    for (int64_t i = 0; !request->json && ok && i < overloads.count; i++) {
         fputs(i ? "\n" : "", stdout);
-        worked = print_overload(&overloads.items[i]);
+        ok = print_overload(&overloads.items[i]);
     }
     tffi_release(&overloads);
-    return worked;
+    return ok;
 }

@@ -36,14 +36,14 @@ static bool print_item(const tffi_value *item) {
 
 /* `separators` alternate, as a dict's do. */
 static bool print_items(const tffi_value *list, const char *brackets, const char *separators[2]) {
-    bool worked = true;
+    bool ok = true;
     putchar(brackets[0]);
-    for (int64_t i = 0; worked && i < list->count; i++) {
+    for (int64_t i = 0; ok && i < list->count; i++) {
         fputs(i ? separators[i % 2] : "", stdout);
-        worked = print_item(&list->items[i]);
+        ok = print_item(&list->items[i]);
     }
     putchar(brackets[1]);
-    return worked;
+    return ok;
 }
 
 static bool print_value(const tffi_value *value) {
@@ -91,13 +91,13 @@ static bool print_value(const tffi_value *value) {
 bool cli_print_text(const tffi_value *value) {
     if (value->kind == TFFI_STRING)
         return puts(value->text);
-    bool is_tuple = value->kind == TFFI_LIST && (value->flags & TFFI_TUPLE), worked = true;
-    for (int64_t i = 0; worked && i < (is_tuple ? value->count : 1); i++) {
+    bool is_tuple = value->kind == TFFI_LIST && (value->flags & TFFI_TUPLE), ok = true;
+    for (int64_t i = 0; ok && i < (is_tuple ? value->count : 1); i++) {
         const tffi_value *item = is_tuple ? &value->items[i] : value;
         if (is_tuple && item->name && *item->name)
             printf("%s:%c", item->name, item->kind == TFFI_TENSOR ? '\n' : ' ');
-        worked = print_value(item);
+        ok = print_value(item);
         putchar('\n');
     }
-    return worked;
+    return ok;
 }

@@ -1,16 +1,14 @@
-/* Assignment by positions as R, Julia and Fortran mean it: each dimension has positions of its own,
- * and of several writes to one element the last stays. libtorch promises no order for those, so the
- * others are dropped first. */
+/* Assignment by positions as in R, Julia and Fortran: each dimension is indexed on its own, and the
+ * last of several writes to one element wins. libtorch promises no order for repeated indices, so
+ * the earlier ones are dropped first. */
 #include <inttypes.h>
-#include <stdbool.h>
 
 #include "ops/inspect.h"
-#include "ops/ops.h"
 
 /* The positions to write along one dimension, each once. */
 typedef struct axis {
     tffi_value positions; /* a tensor, or None for the whole dimension */
-    tffi_value winners;   /* where those stood among the given ones, or None if none was dropped */
+    tffi_value kept;      /* their indices among the given positions, or None if none was dropped */
     int64_t given_count;
 } axis;
 
@@ -19,11 +17,11 @@ static tffi_value tensor_of(tffi_job *job, int64_t *numbers, int64_t count) {
     return job->api->copy_in(job, &array, -1);
 }
 
-static void drop_repeats(tffi_job *job, axis *along, int64_t *positions, int64_t extent) {
-    const int64_t count = along->given_count;
+static void drop_repeats(tffi_job *job, axis *axis, int64_t *positions, int64_t extent) {
+    const int64_t count = axis->given_count;
     uint8_t *seen = job->api->allocate(job, extent / 8 + 1, 1);
-    int64_t *places = job->api->allocate(job, count, sizeof *places), first = count;
-    if (!seen || !places)
+    int64_t *sources = job->api->allocate(job, count, sizeof *sources), first = count;
+    if (!seen || !sources)
         return;
     for (int64_t i = count; i-- > 0;) {
         const int64_t position = positions[i];
@@ -31,12 +29,12 @@ static void drop_repeats(tffi_job *job, axis *along, int64_t *positions, int64_t
             continue;
         seen[position / 8] |= (uint8_t)(1 << position % 8);
         positions[--first] = position;
-        places[first] = i;
+        sources[first] = i;
     }
     if (first == 0)
         return;
-    along->positions = tensor_of(job, positions + first, count - first);
-    along->winners = tensor_of(job, places + first, count - first);
+    axis->positions = tensor_of(job, positions + first, count - first);
+    axis->kept = tensor_of(job, sources + first, count - first);
 }
 
 /* Checks every position, so that a bad one fails the call before any write. */
@@ -46,36 +44,32 @@ static axis read_axis(tffi_job *job, tffi_value given, int64_t extent) {
     const tffi_array array = job->api->describe(job, given);
     if (array.rank != 1 || array.dtype != TFFI_INT64)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "positions must be an int64 tensor of one dimension");
-    axis along = {tffi_named(NULL, given), .given_count = array.element_count};
-    int64_t *positions = job->api->allocate(job, along.given_count, sizeof *positions);
+    axis axis = {tffi_named(NULL, given), .given_count = array.element_count};
+    int64_t *positions = job->api->allocate(job, axis.given_count, sizeof *positions);
     if (!positions)
-        return along;
+        return axis;
     job->api->copy_out(job, given, -1, TFFI_ROW_MAJOR, positions,
-                       along.given_count * (int64_t)sizeof *positions);
-    bool is_rising = true;
-    for (int64_t i = 0; i < along.given_count && job->status == TFFI_OK; i++) {
+                       axis.given_count * (int64_t)sizeof *positions);
+    bool is_increasing = true;
+    for (int64_t i = 0; i < axis.given_count && job->status == TFFI_OK; i++) {
         if (positions[i] < -extent || positions[i] >= extent)
             TFFI_FAIL(job, TFFI_ERROR_INDEX,
                       "position %" PRId64 " (from 0) is out of bounds for size %" PRId64,
                       positions[i], extent);
         else if (positions[i] < 0)
             positions[i] += extent;
-        is_rising &= i == 0 || positions[i] > positions[i - 1];
+        is_increasing &= i == 0 || positions[i] > positions[i - 1];
     }
-    if (!is_rising)
-        drop_repeats(job, &along, positions, extent);
-    return along;
-}
-
-static tffi_value on_device(tffi_job *job, tffi_value tensor, int32_t device) {
-    return TFFI_CALL(job, "to.device_only", tensor, tffi_tagged(TFFI_DEVICE, device));
+    if (!is_increasing)
+        drop_repeats(job, &axis, positions, extent);
+    return axis;
 }
 
 /* Leaves out the values of the writes that were dropped. */
-static tffi_value winning_values(tffi_job *job, tffi_value values, const axis *axes, int32_t rank) {
+static tffi_value kept_values(tffi_job *job, tffi_value values, const axis *axes, int32_t rank) {
     bool is_expanded = false;
     for (int32_t dim = 0; dim < rank; dim++) {
-        if (axes[dim].winners.kind == TFFI_NONE)
+        if (axes[dim].kept.kind == TFFI_NONE)
             continue;
         if (!is_expanded) {
             const tffi_value shape = inspect_new_list(job, rank);
@@ -86,14 +80,14 @@ static tffi_value winning_values(tffi_job *job, tffi_value values, const axis *a
         }
         const int32_t device = job->api->describe(job, values).device;
         values = TFFI_CALL(job, "index_select", values, tffi_int(dim),
-                           on_device(job, axes[dim].winners, device));
+                           inspect_on_device(job, axes[dim].kept, device));
     }
     return values;
 }
 
-/* Indices for index_put_ that broadcast to the grid. They stay in their dimensions' places only if
- * they are neighbours, so a whole dimension between two of them gets one too. */
-static tffi_value crossed(tffi_job *job, const axis *axes, int32_t first, int32_t end) {
+/* Indices for index_put_ that broadcast to the grid. Advanced indices keep their dimensions only if
+ * they are adjacent, so a whole dimension between two of them gets an index too. */
+static tffi_value grid_indices(tffi_job *job, const axis *axes, int32_t first, int32_t end) {
     const tffi_value indices = inspect_new_list(job, end);
     for (int64_t dim = first; dim < indices.count; dim++) {
         tffi_value index = axes[dim].positions;
@@ -122,9 +116,9 @@ static tffi_value assign_grid(tffi_job *job, const tffi_value *args) {
         first = end ? first : dim;
         end = dim + 1;
     }
-    const tffi_value values = winning_values(job, args[2], axes, self.rank);
+    const tffi_value values = kept_values(job, args[2], axes, self.rank);
     if (end)
-        TFFI_CALL(job, "index_put_", args[0], crossed(job, axes, first, end), values);
+        TFFI_CALL(job, "index_put_", args[0], grid_indices(job, axes, first, end), values);
     else
         TFFI_CALL(job, "copy_", args[0], values);
     return args[0];
@@ -132,10 +126,10 @@ static tffi_value assign_grid(tffi_job *job, const tffi_value *args) {
 
 static tffi_value assign_flat(tffi_job *job, const tffi_value *args) {
     const tffi_array self = job->api->describe(job, args[0]);
-    const axis along = read_axis(job, args[1], self.element_count);
-    const tffi_value values = TFFI_CALL(job, "expand", args[2], tffi_int(along.given_count));
-    TFFI_CALL(job, "put_", args[0], on_device(job, along.positions, self.device),
-              winning_values(job, values, &along, 1));
+    const axis axis = read_axis(job, args[1], self.element_count);
+    const tffi_value values = TFFI_CALL(job, "expand", args[2], tffi_int(axis.given_count));
+    TFFI_CALL(job, "put_", args[0], inspect_on_device(job, axis.positions, self.device),
+              kept_values(job, values, &axis, 1));
     return args[0];
 }
 

@@ -1,48 +1,47 @@
 /* Backward passes and gradients, with the checks that PyTorch makes in its Python layer. */
 #include <inttypes.h>
-#include <stdbool.h>
 
 #include "inspect.h"
-#include "ops/ops.h"
 
 /* From a depth of 60, libtorch moves a nested pass, and so its callbacks, to another thread. */
 enum { NESTING_LIMIT = 50 };
 static _Thread_local int nesting;
 
 /* The engine would sum a gradient that is too large down to its output's shape. */
-static void check_seeds(tffi_job *job, tffi_value outputs, tffi_value seeds) {
-    if (seeds.count != outputs.count) {
+static void check_grad_outputs(tffi_job *job, tffi_value outputs, tffi_value grad_outputs) {
+    if (grad_outputs.count != outputs.count) {
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "got %" PRId64 " gradients for %" PRId64 " outputs",
-                  seeds.count, outputs.count);
+                  grad_outputs.count, outputs.count);
         return;
     }
-    for (int64_t i = 0; i < seeds.count; i++) {
-        if (seeds.items[i].kind == TFFI_NONE)
+    for (int64_t i = 0; i < grad_outputs.count; i++) {
+        if (grad_outputs.items[i].kind == TFFI_NONE)
             continue;
         tffi_array output = job->api->describe(job, outputs.items[i]);
-        tffi_array seed = job->api->describe(job, seeds.items[i]);
-        if (!inspect_same_shape(&output, &seed))
+        tffi_array gradient = job->api->describe(job, grad_outputs.items[i]);
+        if (!inspect_same_shape(&output, &gradient))
             TFFI_FAIL(job, TFFI_ERROR_VALUE, "a gradient has shape %s, but its output has shape %s",
-                      inspect_shape_text(job, &seed), inspect_shape_text(job, &output));
+                      inspect_shape_text(job, &gradient), inspect_shape_text(job, &output));
     }
 }
 
 /* `graph` points at retain_graph, which create_graph follows. */
-static tffi_value run_engine(tffi_job *job, tffi_value outputs, tffi_value seeds, tffi_value inputs,
-                             const tffi_value *graph, bool accumulate) {
+static tffi_value run_engine(tffi_job *job, tffi_value outputs, tffi_value grad_outputs,
+                             tffi_value inputs, const tffi_value *graph, bool accumulate) {
     const tffi_value empty = tffi_list(NULL, 0);
     if (inputs.kind == TFFI_LIST && inputs.count == 0)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "inputs is empty");
     if (nesting == NESTING_LIMIT)
         return TFFI_FAIL(job, TFFI_ERROR_LIMIT, "backward passes nest more than %d deep",
                          NESTING_LIMIT);
-    if (seeds.kind == TFFI_LIST)
-        check_seeds(job, outputs, seeds);
+    if (grad_outputs.kind == TFFI_LIST)
+        check_grad_outputs(job, outputs, grad_outputs);
     nesting++;
-    tffi_value gradients = TFFI_CALL(
-        job, "autograd::_run_engine", outputs, seeds.kind == TFFI_LIST ? seeds : empty,
-        inputs.kind == TFFI_LIST ? inputs : empty, graph[0].kind == TFFI_NONE ? graph[1] : graph[0],
-        graph[1], tffi_bool(accumulate));
+    tffi_value gradients = TFFI_CALL(job, "autograd::_run_engine", outputs,
+                                     grad_outputs.kind == TFFI_LIST ? grad_outputs : empty,
+                                     inputs.kind == TFFI_LIST ? inputs : empty,
+                                     graph[0].kind == TFFI_NONE ? graph[1] : graph[0], graph[1],
+                                     tffi_bool(accumulate));
     nesting--;
     return gradients;
 }

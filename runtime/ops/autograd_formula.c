@@ -1,25 +1,10 @@
-/* Records a finished call of a plugin's or an extension's op as a custom function, whose forward
- * only hands over the results.
- *
- * autograd::apply follows no tensor inside a list, as an op's may be, so it gets them flat. */
+/* Adds a finished call of a plugin's or an extension's op to the graph, as a custom function whose
+ * forward only returns the results. autograd::apply ignores tensors inside lists, so the op's
+ * arguments and results are flattened first. */
 #include <stdlib.h>
 
-#include "ops/autograd_holes.h"
-#include "ops/ops.h"
-
-static bool is_nested(tffi_value value) {
-    return value.kind == TFFI_LIST || value.kind == TFFI_DICT;
-}
-
-/* The list `head`, and then the list `tail`, in the job's memory. */
-static tffi_value concatenate(tffi_job *job, tffi_value head, tffi_value tail) {
-    tffi_value *items = job->api->allocate(job, head.count + tail.count, sizeof *items);
-    if (job->status)
-        return tffi_none();
-    for (int64_t i = 0; i < head.count + tail.count; i++)
-        items[i] = tffi_named(NULL, i < head.count ? head.items[i] : tail.items[i - head.count]);
-    return tffi_list(items, head.count + tail.count);
-}
+#include "ops/autograd_tree.h"
+#include "ops/inspect.h"
 
 static tffi_value invoke(tffi_job *job, tffi_value function, tffi_value args) {
     return job->api->invoke(job, function, args.items, args.count);
@@ -33,7 +18,7 @@ enum { NAME, ARGUMENTS, RESULTS, MUTATED, SAVE, BACKWARD };
 /* What the graph keeps of a call, besides the saved values. All are held. */
 typedef struct node {
     tffi_value name, formula;
-    tffi_value arguments, results; /* their skeletons */
+    tffi_value arguments, results; /* their specs */
 } node;
 
 static void node_free(void *data) {
@@ -52,21 +37,20 @@ static tffi_value forward(tffi_job *job, const tffi_value *args) {
     return lists[0];
 }
 
-/* Takes the gradients at the skeleton's holes out of a formula's answer. */
-static void gather(tffi_job *job, const node *self, tffi_value skeleton, tffi_value gradient,
+/* Collects the gradient for each of the spec's placeholders from a formula's result. */
+static void gather(tffi_job *job, const node *self, tffi_value spec, tffi_value gradient,
                    tffi_value **next) {
-    bool fits = gradient.kind == TFFI_NONE ||
-                (holes_is_one(skeleton) && gradient.kind == TFFI_TENSOR) ||
-                (skeleton.kind == TFFI_LIST && gradient.kind == TFFI_LIST &&
-                 gradient.count <= skeleton.count);
-    if (!fits && holes_count(skeleton) > 0)
+    bool fits =
+        gradient.kind == TFFI_NONE || (tree_is_placeholder(spec) && gradient.kind == TFFI_TENSOR) ||
+        (spec.kind == TFFI_LIST && gradient.kind == TFFI_LIST && gradient.count <= spec.count);
+    if (!fits && tree_count(spec) > 0)
         TFFI_FAIL(job, TFFI_ERROR_TYPE,
                   "the backward formula of %s must give a gradient or None for each argument",
                   self->name.text);
-    else if (holes_is_one(skeleton))
+    else if (tree_is_placeholder(spec))
         *(*next)++ = tffi_named(NULL, gradient);
-    for (int64_t i = 0; fits && is_nested(skeleton) && i < skeleton.count; i++)
-        gather(job, self, skeleton.items[i], i < gradient.count ? gradient.items[i] : tffi_none(),
+    for (int64_t i = 0; fits && inspect_is_container(spec) && i < spec.count; i++)
+        gather(job, self, spec.items[i], i < gradient.count ? gradient.items[i] : tffi_none(),
                next);
 }
 
@@ -77,10 +61,10 @@ static tffi_value backward(tffi_job *job, const tffi_value *args) {
             job, TFFI_ERROR_NOT_IMPLEMENTED,
             "%s has no backward formula: detach its result, or give it one in a plugin",
             self->name.text);
-    tffi_value gradients = holes_fill(job, self->results, tffi_list(args + 1, job->count - 1));
+    tffi_value gradients = tree_unflatten(job, self->results, tffi_list(args + 1, job->count - 1));
     tffi_value saved = TFFI_CALL(job, "autograd::saved_values", args[0]);
-    tffi_value answer = invoke(job, self->formula, concatenate(job, gradients, saved));
-    int64_t count = holes_count(self->arguments);
+    tffi_value answer = invoke(job, self->formula, inspect_concatenate(job, gradients, saved));
+    int64_t count = tree_count(self->arguments);
     tffi_value *flat = job->api->allocate(job, count, sizeof *flat), *next = flat;
     if (!job->status)
         gather(job, self, self->arguments,
@@ -90,35 +74,35 @@ static tffi_value backward(tffi_job *job, const tffi_value *args) {
 
 static tffi_value attach(tffi_job *job, const tffi_value *call, tffi_value results,
                          tffi_value saved) {
-    parts in = holes_split(job, call[ARGUMENTS], HOLES_ALL_LEVELS);
-    parts out = holes_split(job, results, HOLES_ALL_LEVELS);
+    flat_tree in = tree_flatten(job, call[ARGUMENTS], TREE_ALL_LEVELS);
+    flat_tree out = tree_flatten(job, results, TREE_ALL_LEVELS);
     if (out.tensors.count == 0)
         return results;
     node *self = malloc(sizeof *self);
     if (!self)
         return TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
     *self = (node){job->api->hold(job, call[NAME]), job->api->hold(job, call[BACKWARD]),
-                   job->api->hold(job, in.skeleton), job->api->hold(job, out.skeleton)};
+                   job->api->hold(job, in.spec), job->api->hold(job, out.spec)};
     tffi_value lists[] = {out.tensors, tffi_list(saved.items, saved.count)};
     tffi_value recorded =
         TFFI_CALL(job, "autograd::apply", job->api->function_new(job, forward, NULL, lists),
                   job->api->function_new(job, backward, node_free, self), in.tensors, call[NAME]);
-    return holes_fill(job, out.skeleton, recorded);
+    return tree_unflatten(job, out.spec, recorded);
 }
 
 static tffi_value record_formula(tffi_job *job, const tffi_value *call) {
     tffi_value saved =
         call[SAVE].kind == TFFI_NONE
             ? call[ARGUMENTS]
-            : invoke(job, call[SAVE], concatenate(job, call[ARGUMENTS], call[RESULTS]));
+            : invoke(job, call[SAVE], inspect_concatenate(job, call[ARGUMENTS], call[RESULTS]));
     if (saved.kind != TFFI_LIST)
         return TFFI_FAIL(job, TFFI_ERROR_TYPE, "the `save` of %s must return a list",
                          call[NAME].text);
     return attach(job, call, call[RESULTS], saved);
 }
 
-/* A tensor that the op wrote to takes the failing node from a copy of itself. A parameter has no
- * history to spoil. */
+/* For an op with no formula, attaches a node that fails. A tensor that the op wrote to gets it by
+ * copying from a clone that has it. Leaves are skipped: they have no history. */
 static tffi_value record_failure(tffi_job *job, const tffi_value *call) {
     tffi_value nothing = tffi_list(NULL, 0);
     for (int64_t i = 0; i < call[MUTATED].count; i++) {

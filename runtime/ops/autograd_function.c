@@ -6,9 +6,8 @@
 #include <stdlib.h>
 
 #include "autograd_context.h"
-#include "autograd_holes.h"
+#include "autograd_tree.h"
 #include "inspect.h"
-#include "ops/ops.h"
 
 /* An answer is one value or a list of them. */
 static tffi_value as_list(const tffi_value *answer) {
@@ -17,43 +16,41 @@ static tffi_value as_list(const tffi_value *answer) {
 
 static tffi_value invoke_on(tffi_job *job, tffi_value function, tffi_value object,
                             tffi_value list) {
-    tffi_value args = inspect_new_list(job, list.count + 1);
-    for (int64_t i = 0; i < args.count; i++)
-        args.items[i] = i == 0 ? object : inspect_item(list, i - 1);
+    tffi_value args = inspect_concatenate(job, tffi_list(&object, 1), list);
     return job->api->invoke(job, function, args.items, args.count);
 }
 
 /* One call of autograd::apply, on its stack. */
-typedef struct application {
+typedef struct apply_call {
     tffi_value forward, object, inputs;
     autograd_context *context;
     tffi_value answer; /* held: what forward returned */
-} application;
+} apply_call;
 
 /* Gives the bridge (outputs, saved, dirty, non-differentiable, whether to materialize). */
 static tffi_value run_forward(tffi_job *job, const tffi_value *args) {
     (void)args;
-    application *call = job->data;
+    apply_call *call = job->data;
     autograd_context *self = call->context;
     self->in_forward = true;
     tffi_value answer = invoke_on(job, call->forward, call->object, call->inputs);
     self->in_forward = false;
-    parts outputs = holes_split(job, as_list(&answer), HOLES_TOP_LEVEL);
-    parts saved = holes_split(job, self->saved, HOLES_ALL_LEVELS);
+    flat_tree outputs = tree_flatten(job, as_list(&answer), TREE_TOP_LEVEL);
+    flat_tree saved = tree_flatten(job, self->saved, TREE_ALL_LEVELS);
     tffi_value report = TFFI_RESULTS(job, outputs.tensors, saved.tensors, self->dirty,
-                                     self->constant, tffi_bool(self->materializes));
-    for (int64_t i = 0; i < outputs.skeleton.count; i++)
-        if (!holes_is_one(outputs.skeleton.items[i]))
-            outputs.skeleton.items[i] = tffi_none();
+                                     self->non_differentiable, tffi_bool(self->materializes));
+    for (int64_t i = 0; i < outputs.spec.count; i++)
+        if (!tree_is_placeholder(outputs.spec.items[i]))
+            outputs.spec.items[i] = tffi_none();
     autograd_replace(job, &call->answer, answer);
-    autograd_replace(job, &self->outputs, outputs.skeleton);
-    autograd_replace(job, &self->saved, saved.skeleton);
+    autograd_replace(job, &self->outputs, outputs.spec);
+    autograd_replace(job, &self->saved, saved.spec);
     job->api->release(&self->dirty);
-    job->api->release(&self->constant);
+    job->api->release(&self->non_differentiable);
     return report;
 }
 
-/* Keeps the gradients of the inputs that are tensors. As in PyTorch, spare Nones are fine. */
+/* Keeps the gradients of the inputs that are tensors. As in PyTorch, trailing Nones are fine. */
 static tffi_value input_gradients(tffi_job *job, const autograd_context *self, tffi_value given,
                                   const char *name) {
     while (given.count > self->inputs.count && given.items[given.count - 1].kind == TFFI_NONE)
@@ -101,7 +98,7 @@ static tffi_value run_backward(tffi_job *job, const tffi_value *args) {
     const tffi_value *outer = self->unpacked;
     self->unpacked = &args[1];
     tffi_value answer =
-        invoke_on(job, node->backward, node->object, holes_fill(job, self->outputs, args[0]));
+        invoke_on(job, node->backward, node->object, tree_unflatten(job, self->outputs, args[0]));
     self->unpacked = outer;
     return job->status ? tffi_none()
                        : input_gradients(job, self, as_list(&answer), node->name.text);
@@ -131,7 +128,7 @@ static void refuse_nested_gradients(tffi_job *job, tffi_value inputs, const char
          i++) {
         if (!inspect_has_items(inputs.items[i]))
             continue;
-        tffi_value tensors = holes_split(job, inputs.items[i], HOLES_ALL_LEVELS).tensors;
+        tffi_value tensors = tree_flatten(job, inputs.items[i], TREE_ALL_LEVELS).tensors;
         for (int64_t k = 0; k < tensors.count; k++)
             if (job->api->describe(job, tensors.items[k]).requires_grad)
                 TFFI_FAIL(job, TFFI_ERROR_VALUE,
@@ -147,16 +144,16 @@ static tffi_value apply(tffi_job *job, const tffi_value *args) {
     if (!self)
         return TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
     self->materializes = true;
-    self->saved = self->dirty = self->constant = tffi_list(NULL, 0);
+    self->saved = self->dirty = self->non_differentiable = tffi_list(NULL, 0);
     self->inputs = job->api->hold(job, describe_inputs(job, args[2]));
     tffi_value object = job->api->object_new(job, &autograd_context_class, self);
-    application call = {.forward = args[0], .object = object, .inputs = args[2], .context = self};
+    apply_call call = {.forward = args[0], .object = object, .inputs = args[2], .context = self};
     tffi_value tensors =
         TFFI_CALL(job, "autograd::_record", job->api->function_new(job, run_forward, NULL, &call),
                   formula_new(job, args[1], object, args[3]),
-                  holes_split(job, args[2], HOLES_TOP_LEVEL).tensors, args[3]);
-    tffi_value outputs = holes_split(job, as_list(&call.answer), HOLES_TOP_LEVEL).skeleton;
-    outputs = holes_fill(job, outputs, tensors);
+                  tree_flatten(job, args[2], TREE_TOP_LEVEL).tensors, args[3]);
+    tffi_value outputs = tree_flatten(job, as_list(&call.answer), TREE_TOP_LEVEL).spec;
+    outputs = tree_unflatten(job, outputs, tensors);
     if (call.answer.kind != TFFI_LIST && outputs.count == 1)
         outputs = outputs.items[0];
     outputs = job->api->copy(job, outputs);

@@ -1,10 +1,8 @@
-/* Reading and reshaping as R, Julia and Fortran mean it: each dimension has positions of its own,
- * a selection is a copy, and elements count down the columns. */
+/* Indexing and reshaping as in R, Julia and Fortran: each dimension is indexed on its own, the
+ * result is a copy, and elements are in column-major order. */
 #include <inttypes.h>
-#include <stdbool.h>
 
 #include "ops/inspect.h"
-#include "ops/ops.h"
 
 /* ---- Column-major order -------------------------------------------------------------------- */
 
@@ -22,19 +20,11 @@ static tffi_value reverse_dims(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value reshape_column_major(tffi_job *job, const tffi_value *args) {
-    const tffi_value sizes = inspect_new_list(job, args[1].count);
-    for (int64_t i = 0; i < sizes.count; i++)
-        sizes.items[i] = inspect_item(args[1], sizes.count - 1 - i);
+    const tffi_value sizes = inspect_reversed(job, args[1]);
     return reversed(job, TFFI_CALL(job, "reshape", reverse_dims(job, args), sizes), sizes.count);
 }
 
 /* ---- Subscripts ---------------------------------------------------------------------------- */
-
-static tffi_value on_device(tffi_job *job, tffi_value tensor, int32_t device) {
-    if (job->api->describe(job, tensor).device == device)
-        return tensor;
-    return TFFI_CALL(job, "to.device_only", tensor, tffi_tagged(TFFI_DEVICE, device));
-}
 
 /* A sparse tensor has no views, so its ints and slices become positions too. */
 static tffi_value as_positions(tffi_job *job, tffi_value subscript, int64_t extent) {
@@ -90,7 +80,7 @@ static tffi_value extract(tffi_job *job, const tffi_value *args) {
             continue;
         }
         tffi_value positions =
-            on_device(job, as_positions(job, subscript, self.shape[i]), self.device);
+            inspect_on_device(job, as_positions(job, subscript, self.shape[i]), self.device);
         const bool drops = job->api->describe(job, positions).rank == 0;
         if (drops)
             positions = TFFI_CALL(job, "unsqueeze", positions, tffi_int(0));
@@ -106,7 +96,7 @@ static tffi_value extract(tffi_job *job, const tffi_value *args) {
 static tffi_value extract_linear(tffi_job *job, const tffi_value *args) {
     const tffi_array self = job->api->describe(job, args[0]);
     const tffi_array given = job->api->describe(job, args[1]);
-    const tffi_value positions = on_device(job, args[1], self.device);
+    const tffi_value positions = inspect_on_device(job, args[1], self.device);
     const tffi_value dense =
         self.layout == TFFI_STRIDED ? args[0] : TFFI_CALL(job, "to_dense", args[0]);
     const tffi_value source = reversed(job, dense, self.rank);

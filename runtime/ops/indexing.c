@@ -1,7 +1,7 @@
 /* PyTorch's `self[items]` and `self[items] = value`.
  *
- * Ints, slices and None make a view. Tensors, lists and bools are set aside, each at its
- * dimension of that view, for one call to `index` or `index_put_`.
+ * Ints, slices and None are basic indices, and make a view. Tensors, lists and bools are advanced
+ * indices. They are collected, by dimension of that view, for one call to `index` or `index_put_`.
  */
 #include <inttypes.h>
 #include <stdbool.h>
@@ -12,9 +12,9 @@ typedef struct {
     tffi_array source;
     int64_t source_dim; /* where the next item applies, in the source */
     tffi_value view;
-    int64_t view_dim;    /* and in the view */
-    int64_t spare_dims;  /* those that no item names, which an ellipsis stands for */
-    tffi_value *indices; /* tensors, and None for a dimension taken whole; null until needed */
+    int64_t view_dim;      /* and in the view */
+    int64_t ellipsis_dims; /* the number of dimensions that an ellipsis stands for */
+    tffi_value *indices;   /* tensors, and None for a dimension taken whole; null until needed */
     int64_t index_count, capacity;
     int64_t indexed_dims; /* of the view, covered by `indices` */
 } selection;
@@ -33,8 +33,8 @@ static tffi_value list_to_tensor(tffi_job *job, tffi_value list) {
     return is_empty ? TFFI_CALL(job, "to.dtype", tensor, tffi_dtype(TFFI_INT64)) : tensor;
 }
 
-/* The number of the source's dimensions that an item names. */
-static int64_t dims_named(tffi_job *job, const tffi_value *item) {
+/* The number of the source's dimensions that an item indexes. */
+static int64_t dims_consumed(tffi_job *job, const tffi_value *item) {
     switch (item->kind) {
     case TFFI_INT:
     case TFFI_SLICE:
@@ -55,17 +55,18 @@ static int64_t dims_named(tffi_job *job, const tffi_value *item) {
     }
 }
 
-static void apply_int(tffi_job *job, selection *at, int64_t index) {
-    int64_t size = at->source.shape[at->source_dim];
+static void apply_int(tffi_job *job, selection *selection, int64_t index) {
+    int64_t size = selection->source.shape[selection->source_dim];
     if (index < -size || index >= size)
         TFFI_FAIL(job, TFFI_ERROR_INDEX,
                   "index %" PRId64 " is out of bounds for dimension %" PRId64 " with size %" PRId64,
-                  index, at->source_dim, size);
-    at->view = TFFI_CALL(job, "select.int", at->view, tffi_int(at->view_dim), tffi_int(index));
-    at->source_dim++;
+                  index, selection->source_dim, size);
+    selection->view = TFFI_CALL(job, "select.int", selection->view, tffi_int(selection->view_dim),
+                                tffi_int(index));
+    selection->source_dim++;
 }
 
-static void apply_slice(tffi_job *job, selection *at, const tffi_value *slice) {
+static void apply_slice(tffi_job *job, selection *selection, const tffi_value *slice) {
     const tffi_value *parts = slice->items;
     for (int i = 0; i < 3; i++)
         if (parts[i].kind != TFFI_INT && parts[i].kind != TFFI_NONE)
@@ -74,67 +75,68 @@ static void apply_slice(tffi_job *job, selection *at, const tffi_value *slice) {
     if (step <= 0)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "a slice's step must be greater than zero");
     else if (parts[0].kind != TFFI_NONE || parts[1].kind != TFFI_NONE || parts[2].kind != TFFI_NONE)
-        at->view =
-            TFFI_CALL(job, "slice.Tensor", at->view, tffi_int(at->view_dim),
+        selection->view =
+            TFFI_CALL(job, "slice.Tensor", selection->view, tffi_int(selection->view_dim),
                       tffi_named(NULL, parts[0]), tffi_named(NULL, parts[1]), tffi_int(step));
-    at->source_dim++;
-    at->view_dim++;
+    selection->source_dim++;
+    selection->view_dim++;
 }
 
-static void set_aside(tffi_job *job, selection *at, tffi_value index, int64_t dims) {
-    if (!at->indices)
-        at->indices = job->api->allocate(job, at->capacity, sizeof(tffi_value));
+static void add_index(tffi_job *job, selection *selection, tffi_value index, int64_t dims) {
+    if (!selection->indices)
+        selection->indices = job->api->allocate(job, selection->capacity, sizeof(tffi_value));
     if (job->status != TFFI_OK)
         return;
-    at->index_count += at->view_dim - at->indexed_dims;
-    at->indices[at->index_count++] = tffi_named(NULL, index);
-    at->view_dim += dims;
-    at->indexed_dims = at->view_dim;
+    selection->index_count += selection->view_dim - selection->indexed_dims;
+    selection->indices[selection->index_count++] = tffi_named(NULL, index);
+    selection->view_dim += dims;
+    selection->indexed_dims = selection->view_dim;
 }
 
 /* A bool adds a dimension, of size 1 if it is true and 0 if not. */
-static void apply_bool(tffi_job *job, selection *at, bool truth) {
-    at->view = TFFI_CALL(job, "unsqueeze", at->view, tffi_int(at->view_dim));
-    tffi_value index = TFFI_CALL(job, "new_zeros", at->view, tffi_int(truth),
+static void apply_bool(tffi_job *job, selection *selection, bool truth) {
+    selection->view = TFFI_CALL(job, "unsqueeze", selection->view, tffi_int(selection->view_dim));
+    tffi_value index = TFFI_CALL(job, "new_zeros", selection->view, tffi_int(truth),
                                  tffi_named("dtype", tffi_dtype(TFFI_INT64)));
-    set_aside(job, at, index, 1);
+    add_index(job, selection, index, 1);
 }
 
-static void apply_tensor(tffi_job *job, selection *at, tffi_value tensor) {
+static void apply_tensor(tffi_job *job, selection *selection, tffi_value tensor) {
     tffi_array index = job->api->describe(job, tensor);
     if (index.rank == 0 && is_mask(index.dtype)) {
-        apply_bool(job, at, TFFI_CALL(job, "item", tensor).integer != 0);
+        apply_bool(job, selection, TFFI_CALL(job, "item", tensor).integer != 0);
     } else if (index.rank == 0 && is_integer(index.dtype)) {
-        apply_int(job, at, TFFI_CALL(job, "item", tensor).integer);
+        apply_int(job, selection, TFFI_CALL(job, "item", tensor).integer);
     } else {
         int64_t dims = is_mask(index.dtype) ? index.rank : 1;
-        set_aside(job, at, tensor, dims);
-        at->source_dim += dims;
+        add_index(job, selection, tensor, dims);
+        selection->source_dim += dims;
     }
 }
 
-static void apply_item(tffi_job *job, selection *at, const tffi_value *item) {
+static void apply_item(tffi_job *job, selection *selection, const tffi_value *item) {
     switch (item->kind) {
     case TFFI_INT:
-        apply_int(job, at, item->integer);
+        apply_int(job, selection, item->integer);
         break;
     case TFFI_SLICE:
-        apply_slice(job, at, item);
+        apply_slice(job, selection, item);
         break;
     case TFFI_NONE:
-        at->view = TFFI_CALL(job, "unsqueeze", at->view, tffi_int(at->view_dim));
-        at->view_dim++;
+        selection->view =
+            TFFI_CALL(job, "unsqueeze", selection->view, tffi_int(selection->view_dim));
+        selection->view_dim++;
         break;
     case TFFI_ELLIPSIS:
-        at->source_dim += at->spare_dims;
-        at->view_dim += at->spare_dims;
-        at->spare_dims = 0;
+        selection->source_dim += selection->ellipsis_dims;
+        selection->view_dim += selection->ellipsis_dims;
+        selection->ellipsis_dims = 0;
         break;
     case TFFI_BOOL:
-        apply_bool(job, at, item->integer != 0);
+        apply_bool(job, selection, item->integer != 0);
         break;
     default:
-        apply_tensor(job, at, tffi_named(NULL, *item));
+        apply_tensor(job, selection, tffi_named(NULL, *item));
     }
 }
 
@@ -153,29 +155,30 @@ static const tffi_value *without_lists(tffi_job *job, tffi_value items) {
 }
 
 static selection select_items(tffi_job *job, tffi_value self, tffi_value list) {
-    selection at = {.source = job->api->describe(job, self), .view = self};
+    selection selection = {.source = job->api->describe(job, self), .view = self};
     const tffi_value *items = without_lists(job, list);
-    at.capacity = at.source.rank + list.count;
-    at.spare_dims = at.source.rank;
+    selection.capacity = selection.source.rank + list.count;
+    selection.ellipsis_dims = selection.source.rank;
     for (int64_t i = 0; i < list.count; i++)
-        at.spare_dims -= dims_named(job, &items[i]);
-    if (at.spare_dims < 0)
+        selection.ellipsis_dims -= dims_consumed(job, &items[i]);
+    if (selection.ellipsis_dims < 0)
         TFFI_FAIL(job, TFFI_ERROR_INDEX, "too many indices for a tensor of dimension %d",
-                  at.source.rank);
+                  selection.source.rank);
     for (int64_t i = 0; i < list.count && job->status == TFFI_OK; i++)
-        apply_item(job, &at, &items[i]);
-    return at;
+        apply_item(job, &selection, &items[i]);
+    return selection;
 }
 
 static tffi_value get_items(tffi_job *job, const tffi_value *args) {
-    selection at = select_items(job, args[0], args[1]);
-    tffi_value place = at.view;
-    if (at.indices)
-        return TFFI_CALL(job, "index.Tensor", place, tffi_list(at.indices, at.index_count));
-    return place.handle == args[0].handle ? TFFI_CALL(job, "alias", place) : place;
+    selection selection = select_items(job, args[0], args[1]);
+    tffi_value target = selection.view;
+    if (selection.indices)
+        return TFFI_CALL(job, "index.Tensor", target,
+                         tffi_list(selection.indices, selection.index_count));
+    return target.handle == args[0].handle ? TFFI_CALL(job, "alias", target) : target;
 }
 
-/* A value may have more dimensions than its place, if the leading ones have size 1. */
+/* A value may have more dimensions than its target, if the leading ones have size 1. */
 static tffi_value without_leading_ones(tffi_job *job, tffi_value value, int32_t rank) {
     tffi_array array = job->api->describe(job, value);
     for (int32_t dim = 0; array.rank - dim > rank && array.shape[dim] == 1; dim++)
@@ -184,28 +187,29 @@ static tffi_value without_leading_ones(tffi_job *job, tffi_value value, int32_t 
 }
 
 static tffi_value set_items(tffi_job *job, const tffi_value *args) {
-    selection at = select_items(job, args[0], args[1]);
-    if (at.source.layout != TFFI_STRIDED) /* selecting from it copies, so a write would be lost */
+    selection selection = select_items(job, args[0], args[1]);
+    if (selection.source.layout !=
+        TFFI_STRIDED) /* selecting from it copies, so a write would be lost */
         return TFFI_FAIL(job, TFFI_ERROR_TYPE, "can't assign to a sparse tensor: use to_dense");
-    tffi_value place = at.view;
+    tffi_value target = selection.view;
     tffi_value value = args[2];
     bool is_number = value.kind >= TFFI_BOOL && value.kind <= TFFI_COMPLEX;
-    if (is_number && !at.indices) {
-        TFFI_CALL(job, "fill_.Scalar", place, value);
+    if (is_number && !selection.indices) {
+        TFFI_CALL(job, "fill_.Scalar", target, value);
         return args[0];
     }
     if (is_number)
-        value =
-            TFFI_CALL(job, "scalar_tensor", value, tffi_named("dtype", tffi_dtype(at.source.dtype)),
-                      tffi_named("device", tffi_tagged(TFFI_DEVICE, at.source.device)));
+        value = TFFI_CALL(job, "scalar_tensor", value,
+                          tffi_named("dtype", tffi_dtype(selection.source.dtype)),
+                          tffi_named("device", tffi_tagged(TFFI_DEVICE, selection.source.device)));
     else if (value.kind != TFFI_TENSOR)
         value = TFFI_CALL(job, "new_tensor", args[0], value);
-    if (at.indices)
-        TFFI_CALL(job, "index_put_", place, tffi_list(at.indices, at.index_count),
+    if (selection.indices)
+        TFFI_CALL(job, "index_put_", target, tffi_list(selection.indices, selection.index_count),
                   without_leading_ones(job, value, 0));
     else
-        TFFI_CALL(job, "copy_", place,
-                  without_leading_ones(job, value, job->api->describe(job, place).rank));
+        TFFI_CALL(job, "copy_", target,
+                  without_leading_ones(job, value, job->api->describe(job, target).rank));
     return args[0];
 }
 

@@ -1,4 +1,4 @@
-/* Values as built-in kernels read and make them: shapes, text, lists, and any host's dicts. */
+/* Helpers with which the built-in ops read and make shapes, strings, lists and dicts. */
 #include "inspect.h"
 
 #include <inttypes.h>
@@ -12,12 +12,19 @@ bool inspect_same_shape(const tffi_array *left, const tffi_array *right) {
     return true;
 }
 
+tffi_array inspect_array_of_shape(tffi_job *job, tffi_value shape) {
+    int64_t *sizes = job->api->allocate(job, shape.count + 1, sizeof *sizes);
+    for (int64_t i = 0; sizes && i < shape.count; i++)
+        sizes[i] = shape.items[i].integer;
+    return (tffi_array){sizeof(tffi_array), .shape = sizes, .rank = sizes ? (int)shape.count : 0};
+}
+
 const char *inspect_shape_text(tffi_job *job, const tffi_array *array) {
-    enum { MOST_SHOWN = 16 };
+    enum { MAX_SHOWN = 16 };
     tffi_value text = tffi_string("");
-    for (int32_t i = 0; i < array->rank && i < MOST_SHOWN; i++)
+    for (int32_t i = 0; i < array->rank && i < MAX_SHOWN; i++)
         text = job->api->format(job, "%s%s%" PRId64, text.text, i ? ", " : "", array->shape[i]);
-    text = job->api->format(job, "[%s%s]", text.text, array->rank > MOST_SHOWN ? ", ..." : "");
+    text = job->api->format(job, "[%s%s]", text.text, array->rank > MAX_SHOWN ? ", ..." : "");
     return job->status ? "" : text.text;
 }
 
@@ -83,6 +90,33 @@ tffi_value inspect_find(tffi_value mapping, const char *key) {
 tffi_value inspect_new_list(tffi_job *job, int64_t count) {
     const tffi_value *items = job->api->allocate(job, count, sizeof *items);
     return tffi_list(items, items ? count : 0);
+}
+
+tffi_value inspect_ints(tffi_job *job, const int64_t *numbers, int64_t count) {
+    tffi_value list = inspect_new_list(job, count);
+    for (int64_t i = 0; i < list.count; i++)
+        list.items[i] = tffi_int(numbers[i]);
+    return list;
+}
+
+tffi_value inspect_reversed(tffi_job *job, tffi_value list) {
+    tffi_value copy = inspect_new_list(job, list.count);
+    for (int64_t i = 0; i < copy.count; i++)
+        copy.items[i] = inspect_item(list, list.count - 1 - i);
+    return copy;
+}
+
+tffi_value inspect_concatenate(tffi_job *job, tffi_value head, tffi_value tail) {
+    tffi_value list = inspect_new_list(job, head.count + tail.count);
+    for (int64_t i = 0; i < list.count; i++)
+        list.items[i] = i < head.count ? inspect_item(head, i) : inspect_item(tail, i - head.count);
+    return list;
+}
+
+tffi_value inspect_on_device(tffi_job *job, tffi_value tensor, int32_t device) {
+    if (job->api->describe(job, tensor).device == device)
+        return tensor;
+    return TFFI_CALL(job, "to.device_only", tensor, tffi_tagged(TFFI_DEVICE, device));
 }
 
 tffi_value inspect_new_dict(tffi_job *job, int64_t capacity) {

@@ -1,4 +1,4 @@
-/* Values as built-in kernels read and make them: shapes, text, lists, and any host's dicts. */
+/* Helpers with which the built-in ops read and make shapes, strings, lists and dicts. */
 #ifndef INSPECT_H
 #define INSPECT_H
 
@@ -8,8 +8,13 @@
 
 bool inspect_same_shape(const tffi_array *left, const tffi_array *right);
 
+/* An array with only its shape and rank set, from a list of ints. */
+tffi_array inspect_array_of_shape(tffi_job *job, tffi_value shape);
+
 /* A shape such as "[2, 3]", in the job's memory. Empty once the job has failed. */
 const char *inspect_shape_text(tffi_job *job, const tffi_array *array);
+
+tffi_value inspect_on_device(tffi_job *job, tffi_value tensor, int32_t device);
 
 /* Whether a value is this string. */
 bool inspect_is_text(tffi_value value, const char *text);
@@ -23,6 +28,17 @@ static inline bool inspect_starts_with(const char *text, const char *prefix) {
 
 static inline bool inspect_has_items(tffi_value value) {
     return value.kind == TFFI_LIST || value.kind == TFFI_DICT || value.kind == TFFI_SLICE;
+}
+
+static inline bool inspect_is_container(tffi_value value) {
+    return value.kind == TFFI_LIST || value.kind == TFFI_DICT;
+}
+
+/* The real part of any number. */
+static inline double inspect_real(tffi_value number) {
+    if (number.kind == TFFI_FLOAT || number.kind == TFFI_COMPLEX)
+        return number.real;
+    return number.kind == TFFI_UINT ? (double)number.a : (double)number.integer;
 }
 
 /* The ops that give a sparse tensor's dense parts, ending with null. Null for another layout. */
@@ -44,6 +60,11 @@ tffi_value inspect_find(tffi_value mapping, const char *key);
 
 /* A list of `count` Nones in the job's memory. Empty once the job has failed. */
 tffi_value inspect_new_list(tffi_job *job, int64_t count);
+
+/* New lists in the job's memory, whose items have no names. */
+tffi_value inspect_ints(tffi_job *job, const int64_t *numbers, int64_t count);
+tffi_value inspect_reversed(tffi_job *job, tffi_value list);
+tffi_value inspect_concatenate(tffi_job *job, tffi_value head, tffi_value tail);
 
 /* An empty dict in the job's memory, with room to put `capacity` pairs. If the job had failed when
  * it was made, it stays empty. */

@@ -1,8 +1,7 @@
 /* Tensors from numbers and nested lists, with the dtype that PyTorch would infer. */
 #include <inttypes.h>
-#include <stdbool.h>
 
-#include "ops/ops.h"
+#include "ops/inspect.h"
 
 enum { MAX_RANK = 64, INFER = -1 };
 
@@ -15,36 +14,36 @@ typedef struct {
 } leaves;
 
 /* Takes the shape from each level's first item, and makes room for the leaves. */
-static void measure(tffi_job *job, const tffi_value *data, leaves *all) {
+static void measure(tffi_job *job, const tffi_value *data, leaves *leaves) {
     int64_t count = 1;
     for (; data->kind == TFFI_LIST; data = data->items) {
-        if (all->rank == MAX_RANK || __builtin_mul_overflow(count, data->count, &count)) {
+        if (leaves->rank == MAX_RANK || __builtin_mul_overflow(count, data->count, &count)) {
             TFFI_FAIL(job, TFFI_ERROR_LIMIT, "the lists pass %d levels or 2^63 items", MAX_RANK);
             return;
         }
-        all->shape[all->rank++] = data->count;
+        leaves->shape[leaves->rank++] = data->count;
         if (data->count == 0)
             break;
     }
-    all->items = (const tffi_value **)job->api->allocate(job, count, sizeof(tffi_value *));
+    leaves->items = (const tffi_value **)job->api->allocate(job, count, sizeof(tffi_value *));
 }
 
-static void gather(tffi_job *job, const tffi_value *data, int32_t level, leaves *all) {
+static void gather(tffi_job *job, const tffi_value *data, int32_t level, leaves *leaves) {
     bool is_list = data->kind == TFFI_LIST;
-    if (level == all->rank && !is_list)
-        all->items[all->count++] = data;
-    else if (level == all->rank)
+    if (level == leaves->rank && !is_list)
+        leaves->items[leaves->count++] = data;
+    else if (level == leaves->rank)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "expected a number at dim %d (got a list)", level);
-    else if (!is_list || data->count != all->shape[level])
+    else if (!is_list || data->count != leaves->shape[level])
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "expected a list of length %" PRId64 " at dim %d (got %s)",
-                  all->shape[level], level,
+                  leaves->shape[level], level,
                   is_list ? job->api->format(job, "%" PRId64, data->count).text : "no list");
     else
         for (int64_t i = 0; i < data->count && job->status == TFFI_OK; i++)
-            gather(job, &data->items[i], level + 1, all);
+            gather(job, &data->items[i], level + 1, leaves);
 }
 
-/* Only a tensor's number is taken, which has no gradient. */
+/* A tensor in a list is read as a number, which would lose its gradient. */
 static int32_t tensor_dtype(tffi_job *job, tffi_value leaf) {
     tffi_array array = job->api->describe(job, leaf);
     if (array.requires_grad && job->api->get(job, TFFI_GRAD) && !job->api->get(job, TFFI_INFERENCE))
@@ -74,11 +73,11 @@ static int32_t leaf_dtype(tffi_job *job, const tffi_value *leaf) {
 }
 
 /* Checks every leaf, and gives `wanted`, or else the dtype to which they all promote. */
-static int32_t choose_dtype(tffi_job *job, const leaves *all, int32_t wanted) {
-    int32_t dtype = all->count ? leaf_dtype(job, all->items[0]) : TFFI_FLOAT32;
+static int32_t choose_dtype(tffi_job *job, const leaves *leaves, int32_t wanted) {
+    int32_t dtype = leaves->count ? leaf_dtype(job, leaves->items[0]) : TFFI_FLOAT32;
     int32_t previous = dtype;
-    for (int64_t i = 1; i < all->count && job->status == TFFI_OK; i++) {
-        int32_t next = leaf_dtype(job, all->items[i]);
+    for (int64_t i = 1; i < leaves->count && job->status == TFFI_OK; i++) {
+        int32_t next = leaf_dtype(job, leaves->items[i]);
         if (wanted == INFER && next != dtype && next != previous) {
             tffi_value both = TFFI_CALL(job, "promote_types", tffi_dtype(dtype), tffi_dtype(next));
             dtype = (int32_t)both.integer;
@@ -86,13 +85,6 @@ static int32_t choose_dtype(tffi_job *job, const leaves *all, int32_t wanted) {
         }
     }
     return wanted == INFER ? dtype : wanted;
-}
-
-static double to_real(tffi_value number) {
-    if (number.kind == TFFI_UINT)
-        return (double)number.a;
-    return number.kind == TFFI_BOOL || number.kind == TFFI_INT ? (double)number.integer
-                                                               : number.real;
 }
 
 /* Drops a fraction, and refuses what the dtype can't hold. As in PyTorch, a negative int wraps into
@@ -112,23 +104,23 @@ static int64_t to_integer(tffi_job *job, tffi_value number, const tffi_dtype_inf
 }
 
 /* The leaves go into the widest dtype of their family, and the copy narrows that. */
-static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
+static tffi_value from_leaves(tffi_job *job, const leaves *leaves, int32_t code) {
     const tffi_dtype_info *type = ops_api->dtype_info(code);
     if (!type || type->family > TFFI_FAMILY_COMPLEX)
         return TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED, "numbers have no cast to this dtype");
     bool is_complex = type->family == TFFI_FAMILY_COMPLEX;
     bool is_integer = type->family == TFFI_FAMILY_SIGNED || type->family == TFFI_FAMILY_UNSIGNED;
-    tffi_array array = {.size = sizeof array, .shape = all->shape, .rank = all->rank};
+    tffi_array array = {.size = sizeof array, .shape = leaves->shape, .rank = leaves->rank};
     array.dtype = is_complex ? TFFI_COMPLEX128 : is_integer ? TFFI_INT64 : TFFI_FLOAT64;
-    array.data = job->api->allocate(job, all->count, is_complex ? 16 : 8);
+    array.data = job->api->allocate(job, leaves->count, is_complex ? 16 : 8);
     int64_t *integers = array.data;
     double *reals = array.data;
-    for (int64_t i = 0; i < all->count && job->status == TFFI_OK; i++) {
-        tffi_value number = *all->items[i];
+    for (int64_t i = 0; i < leaves->count && job->status == TFFI_OK; i++) {
+        tffi_value number = *leaves->items[i];
         if (number.kind == TFFI_TENSOR)
             number = TFFI_CALL(job, "item", tffi_named(NULL, number));
         if (is_complex) {
-            reals[2 * i] = to_real(number);
+            reals[2 * i] = inspect_real(number);
             reals[2 * i + 1] = number.kind == TFFI_COMPLEX ? number.imaginary : 0;
         } else if (number.kind == TFFI_COMPLEX && type->family == TFFI_FAMILY_BOOL)
             reals[i] = number.real != 0 || number.imaginary != 0;
@@ -137,33 +129,34 @@ static tffi_value from_leaves(tffi_job *job, const leaves *all, int32_t code) {
         else if (is_integer)
             integers[i] = to_integer(job, number, type);
         else
-            reals[i] = to_real(number);
+            reals[i] = inspect_real(number);
     }
     return job->api->copy_in(job, &array, code);
 }
 
 static tffi_value from_lists(tffi_job *job, const tffi_value *data, int32_t dtype) {
-    leaves all = {0};
-    measure(job, data, &all);
-    if (!all.items)
+    leaves leaves = {0};
+    measure(job, data, &leaves);
+    if (!leaves.items)
         return tffi_none();
-    gather(job, data, 0, &all);
-    return from_leaves(job, &all, choose_dtype(job, &all, dtype));
+    gather(job, data, 0, &leaves);
+    return from_leaves(job, &leaves, choose_dtype(job, &leaves, dtype));
 }
 
 static tffi_value tensor(tffi_job *job, const tffi_value *args) {
-    tffi_value made, dtype = args[1], device = tffi_named("device", args[2]);
+    tffi_value result, dtype = args[1], device = tffi_named("device", args[2]);
     if (args[0].kind == TFFI_TENSOR) {
-        made = TFFI_CALL(job, "_to_copy", TFFI_CALL(job, "detach", args[0]),
-                         tffi_named("dtype", dtype), device);
+        result = TFFI_CALL(job, "_to_copy", TFFI_CALL(job, "detach", args[0]),
+                           tffi_named("dtype", dtype), device);
     } else {
-        made = from_lists(job, &args[0], dtype.kind == TFFI_NONE ? INFER : (int32_t)dtype.integer);
+        result =
+            from_lists(job, &args[0], dtype.kind == TFFI_NONE ? INFER : (int32_t)dtype.integer);
         if (device.kind != TFFI_NONE)
-            made = TFFI_CALL(job, "to.dtype_layout", made, device);
+            result = TFFI_CALL(job, "to.dtype_layout", result, device);
     }
     if (args[3].integer)
-        TFFI_CALL(job, "requires_grad_", made);
-    return made;
+        TFFI_CALL(job, "requires_grad_", result);
+    return result;
 }
 
 static tffi_value new_tensor(tffi_job *job, const tffi_value *args) {

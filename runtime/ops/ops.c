@@ -10,7 +10,7 @@
         TABLE(indexing_ops), TABLE(io_ops), TABLE(nested_ops), TABLE(clip_ops),                    \
         TABLE(optimizer_ops), TABLE(state_ops), TABLE(step_ops), TABLE(content_ops),               \
         TABLE(entry_ops), TABLE(loader_ops), TABLE(store_ops), TABLE(printing_ops),                \
-        TABLE(torch_ops), TABLE(overload_ops), TABLE(method_ops), TABLE(operand_ops),              \
+        TABLE(torch_ops), TABLE(overload_ops), TABLE(method_ops), TABLE(variadic_ops),             \
         TABLE(sparse_ops)
 
 #define TABLE(name) name[]

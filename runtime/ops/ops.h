@@ -1,5 +1,4 @@
-/* The built-in ops. They see only abi/, as a plugin does. Each file has a table, which ops.c lists.
- */
+/* The built-in ops. Like plugins, they see only abi/. ops.c lists each file's table of ops. */
 #ifndef OPS_H
 #define OPS_H
 

@@ -1,4 +1,4 @@
-/* What the two halves of printing share. */
+/* Printing a dense tensor's elements, for printing.c. */
 #ifndef PRINTING_H
 #define PRINTING_H
 

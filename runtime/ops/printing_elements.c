@@ -12,7 +12,7 @@ enum {
     NUMBER_SIZE = 32, /* holds any int64, any float in %e, and one below 1e8 in %f */
 };
 
-typedef enum { FIXED, WHOLE, SCIENTIFIC, SIGNED, UNSIGNED, TRUTH } notation;
+typedef enum { FIXED, WHOLE, SCIENTIFIC, SIGNED, UNSIGNED, BOOLEAN } notation;
 
 typedef union {
     double real;
@@ -35,8 +35,8 @@ typedef struct {
     style styles[2];
 } printer;
 
-static int spell(char text[NUMBER_SIZE], notation notation, number value) {
-    if (notation == TRUTH)
+static int format_number(char text[NUMBER_SIZE], notation notation, number value) {
+    if (notation == BOOLEAN)
         return snprintf(text, NUMBER_SIZE, "%s", value.integer ? "True" : "False");
     if (notation == SIGNED)
         return snprintf(text, NUMBER_SIZE, "%" PRId64, value.integer);
@@ -49,15 +49,15 @@ static int spell(char text[NUMBER_SIZE], notation notation, number value) {
     return snprintf(text, NUMBER_SIZE, notation == FIXED ? "%.4f" : "%.4e", value.real);
 }
 
-/* Zeros, infinities and NaNs have no say in the notation or the width of floats. */
-static bool has_say(double real) { return isfinite(real) && real != 0; }
+/* Zeros, infinities and NaNs don't affect the notation or the width of floats. */
+static bool affects_format(double real) { return isfinite(real) && real != 0; }
 
 static notation float_notation(const number *values, int64_t count, int step) {
     double least = INFINITY, most = 0;
     bool whole = true;
     for (int64_t i = 0; i < count; i++) {
         double size = fabs(values[i * step].real);
-        if (!has_say(size))
+        if (!affects_format(size))
             continue;
         least = fmin(least, size);
         most = fmax(most, size);
@@ -69,28 +69,28 @@ static notation float_notation(const number *values, int64_t count, int step) {
 }
 
 static style choose_style(int32_t family, const number *values, int64_t count, int step) {
-    static const notation of_integers[] = {[TFFI_FAMILY_BOOL] = TRUTH,
+    static const notation of_integers[] = {[TFFI_FAMILY_BOOL] = BOOLEAN,
                                            [TFFI_FAMILY_SIGNED] = SIGNED,
                                            [TFFI_FAMILY_UNSIGNED] = UNSIGNED};
     bool is_float = family >= TFFI_FAMILY_FLOATING;
     style chosen = {is_float ? float_notation(values, count, step) : of_integers[family], 1};
     for (int64_t i = 0; i < count; i++) {
         char text[NUMBER_SIZE];
-        if (is_float && !has_say(values[i * step].real))
+        if (is_float && !affects_format(values[i * step].real))
             continue;
-        int width = spell(text, chosen.notation, values[i * step]);
+        int width = format_number(text, chosen.notation, values[i * step]);
         chosen.width = width > chosen.width ? width : chosen.width;
     }
     return chosen;
 }
 
-static void write_element(printer *p) {
+static void write_element(printer *printer) {
     char text[NUMBER_SIZE];
-    spell(text, p->styles[0].notation, *p->next++);
-    fprintf(p->out, "%*s", p->styles[0].width, text);
-    if (p->parts == 2) {
-        spell(text, p->styles[1].notation, *p->next++);
-        fprintf(p->out, "%s%sj", text[0] == '-' ? "" : "+", text);
+    format_number(text, printer->styles[0].notation, *printer->next++);
+    fprintf(printer->out, "%*s", printer->styles[0].width, text);
+    if (printer->parts == 2) {
+        format_number(text, printer->styles[1].notation, *printer->next++);
+        fprintf(printer->out, "%s%sj", text[0] == '-' ? "" : "+", text);
     }
 }
 
@@ -101,29 +101,31 @@ static void write_separator(FILE *out, int line_breaks, int indent) {
     fprintf(out, "%*s", line_breaks ? indent : 1, "");
 }
 
-static void write_block(printer *p, int32_t dim, int indent) {
-    if (dim == p->rank) {
-        write_element(p);
+static void write_block(printer *printer, int32_t dim, int indent) {
+    if (dim == printer->rank) {
+        write_element(printer);
         return;
     }
-    bool is_row = dim == p->rank - 1, is_cut = p->summarised && p->shape[dim] > 2L * EDGE;
-    int element_width = p->styles[0].width + 2 + (p->parts == 2 ? p->styles[1].width + 1 : 0);
+    bool is_row = dim == printer->rank - 1,
+         is_cut = printer->summarised && printer->shape[dim] > 2L * EDGE;
+    int element_width =
+        printer->styles[0].width + 2 + (printer->parts == 2 ? printer->styles[1].width + 1 : 0);
     int per_line = (PRINTING_LINE_WIDTH - indent) / element_width;
-    int64_t entries = is_cut ? 2 * EDGE + 1 : p->shape[dim];
-    fputc('[', p->out);
+    int64_t entries = is_cut ? 2 * EDGE + 1 : printer->shape[dim];
+    fputc('[', printer->out);
     for (int64_t i = 0; i < entries; i++) {
         bool wraps = per_line < 1 || i % per_line == 0;
         if (i > 0)
-            write_separator(p->out, is_row ? wraps : p->rank - dim - 1, indent + 1);
+            write_separator(printer->out, is_row ? wraps : printer->rank - dim - 1, indent + 1);
         if (is_cut && i == EDGE)
-            fputs(is_row ? " ..." : "...", p->out);
+            fputs(is_row ? " ..." : "...", printer->out);
         else
-            write_block(p, dim + 1, indent + 1);
+            write_block(printer, dim + 1, indent + 1);
     }
-    fputc(']', p->out);
+    fputc(']', printer->out);
 }
 
-/* A view of the edges alone, in which each long dimension is two: which end, and how far in. */
+/* A view of only the edges. Each long dimension splits in two: the end, and the index within it. */
 static tffi_value edges(tffi_job *job, tffi_value tensor, const tffi_array *array) {
     tffi_value shape[2 * MAX_RANK], strides[2 * MAX_RANK];
     int64_t rank = 0;
@@ -142,7 +144,7 @@ static tffi_value edges(tffi_job *job, tffi_value tensor, const tffi_array *arra
 
 /* Reads the elements to show, in the widest dtype of their family, and picks their styles. False
  * if there are too many, or if libtorch has no cast from their dtype. */
-static bool read_elements(tffi_job *job, tffi_value tensor, printer *p) {
+static bool read_elements(tffi_job *job, tffi_value tensor, printer *printer) {
     static const int32_t widest[] = {[TFFI_FAMILY_BOOL] = TFFI_INT64,
                                      [TFFI_FAMILY_SIGNED] = TFFI_INT64,
                                      [TFFI_FAMILY_UNSIGNED] = TFFI_UINT64,
@@ -152,8 +154,8 @@ static bool read_elements(tffi_job *job, tffi_value tensor, printer *p) {
     int32_t family = ops_api->dtype_info(shown.dtype)->family;
     if (job->status != TFFI_OK || shown.element_count > MAX_SHOWN || family > TFFI_FAMILY_COMPLEX)
         return false;
-    p->parts = family == TFFI_FAMILY_COMPLEX ? 2 : 1;
-    int64_t count = shown.element_count * p->parts;
+    printer->parts = family == TFFI_FAMILY_COMPLEX ? 2 : 1;
+    int64_t count = shown.element_count * printer->parts;
     number *values = job->api->allocate(job, count, sizeof *values);
     job->api->copy_out(job, tensor, widest[family], TFFI_ROW_MAJOR, values,
                        count * (int64_t)sizeof *values);
@@ -162,24 +164,25 @@ static bool read_elements(tffi_job *job, tffi_value tensor, printer *p) {
             job->api->recover(job);
         return false;
     }
-    for (int part = 0; part < p->parts; part++)
-        p->styles[part] = choose_style(family, values + part, shown.element_count, p->parts);
-    p->next = values;
+    for (int part = 0; part < printer->parts; part++)
+        printer->styles[part] =
+            choose_style(family, values + part, shown.element_count, printer->parts);
+    printer->next = values;
     return true;
 }
 
 bool printing_write_elements(tffi_job *job, FILE *out, tffi_value tensor, int indent) {
     tffi_array array = job->api->describe(job, tensor);
-    printer p = {.out = out, .shape = array.shape, .rank = array.rank};
-    p.summarised = array.element_count > SUMMARY_THRESHOLD;
+    printer printer = {.out = out, .shape = array.shape, .rank = array.rank};
+    printer.summarised = array.element_count > SUMMARY_THRESHOLD;
     bool has_elements = job->status == TFFI_OK && tffi_device_type(array.device) != TFFI_META;
     if (has_elements && array.element_count == 0) {
         fputs("[]", out);
         return true;
     }
     if (has_elements && array.rank <= MAX_RANK &&
-        read_elements(job, p.summarised ? edges(job, tensor, &array) : tensor, &p)) {
-        write_block(&p, 0, indent);
+        read_elements(job, printer.summarised ? edges(job, tensor, &array) : tensor, &printer)) {
+        write_block(&printer, 0, indent);
         return true;
     }
     fputs("...", out);

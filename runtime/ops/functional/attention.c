@@ -149,7 +149,7 @@ static tffi_value rows_for(const attention *state, tffi_value packed, int first,
                            tffi_int(first * state->features), tffi_int(count * state->features));
 }
 
-/* Several parts that are one tensor take one product. */
+/* Where the query, key and value are the same tensor, one matrix product projects them all. */
 static void project(attention *state, int first, int count, tffi_value weight) {
     tffi_job *job = state->job;
     tffi_value all = TFFI_CALL(job, "linear", state->parts[first], weight,
@@ -298,11 +298,12 @@ static tffi_value multi_head_attention(tffi_job *job, const tffi_value *args) {
 }
 
 const tffi_op_def attention_ops[] = {
-    {ROW("scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
-         "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, "
-         "bool enable_gqa=False) -> Tensor",
-         "Attention over the last two dimensions. In a bool mask, true means \"attend\".",
-         "scaled_dot_product_attention")},
+    {WRAP(
+        "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
+        "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, "
+        "bool enable_gqa=False) -> Tensor",
+        "Attention over the last two dimensions. In a bool mask, true means \"attend\".",
+        "scaled_dot_product_attention")},
     {KERNEL(
         "multi_head_attention_forward(Tensor query, Tensor key, Tensor value, "
         "int embed_dim_to_check, int num_heads, Tensor? in_proj_weight, Tensor? in_proj_bias, "

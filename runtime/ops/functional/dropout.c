@@ -45,13 +45,13 @@ static tffi_value drop_channels(tffi_job *job, const tffi_value *args) {
     }
 
 const tffi_op_def dropout_ops[] = {
-    {ROW("dropout" OPTIONS("True"),
-         "In training, zeroes each element with probability `p`, and scales the rest up.",
-         "dropout", check_probability)},
-    {ROW("alpha_dropout" OPTIONS("False"), "dropout that keeps the mean and variance, for selu.",
-         "alpha_dropout", check_probability)},
-    {ROW("feature_alpha_dropout" OPTIONS("False"), "alpha_dropout of whole channels.",
-         "feature_alpha_dropout", check_probability)},
+    {WRAP("dropout" OPTIONS("True"),
+          "In training, zeroes each element with probability `p`, and scales the rest up.",
+          "dropout", check_probability)},
+    {WRAP("alpha_dropout" OPTIONS("False"), "dropout that keeps the mean and variance, for selu.",
+          "alpha_dropout", check_probability)},
+    {WRAP("feature_alpha_dropout" OPTIONS("False"), "alpha_dropout of whole channels.",
+          "feature_alpha_dropout", check_probability)},
     {CHANNELS(1)},
     {CHANNELS(2)},
     {CHANNELS(3)},

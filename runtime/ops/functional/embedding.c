@@ -1,9 +1,9 @@
-/* Looking rows up by their ids. */
+/* Embeddings and one-hot encoding. */
 #include "ops/functional/functional.h"
 
-/* Scales down, in place and unrecorded, those of the rows in use that are longer than the limit. */
-static void limit_rows(tffi_job *job, tffi_value weight, tffi_value ids, tffi_value max_norm,
-                       tffi_value norm_type) {
+/* Renormalizes, in place and without autograd, the used rows whose norm exceeds max_norm. */
+static void renorm_rows(tffi_job *job, tffi_value weight, tffi_value ids, tffi_value max_norm,
+                        tffi_value norm_type) {
     if (is_given(max_norm))
         TFFI_CALL(job, "embedding_renorm_", TFFI_CALL(job, "detach", weight),
                   TFFI_CALL(job, "contiguous", ids), max_norm, norm_type);
@@ -21,17 +21,17 @@ static void prepare_embedding(tffi_job *job, tffi_value *args) {
                 : REFUSE(job, "padding_idx is %" PRId64 ", but the weight has %" PRId64 " rows",
                          row, rows);
     }
-    limit_rows(job, args[WEIGHT], args[INPUT], args[MAX_NORM], args[NORM_TYPE]);
+    renorm_rows(job, args[WEIGHT], args[INPUT], args[MAX_NORM], args[NORM_TYPE]);
 }
 
-enum { IDS, TABLE, OFFSETS, LIMIT, ORDER, BY_FREQUENCY, MODE, SPARSE, FACTORS, HAS_LAST_OFFSET };
+enum { IDS, WEIGHT, OFFSETS, MAX_NORM, NORM_TYPE, BY_FREQ, MODE, SPARSE, FACTORS, LAST_OFFSET };
 
 /* Each row of a matrix of ids is a bag. */
 static void flatten_bags(tffi_job *job, const tffi_array *ids, tffi_value *args) {
     args[OFFSETS] = TFFI_CALL(job, "arange", tffi_int(0), tffi_int(ids->element_count),
                               tffi_int(ids->shape[1]), tffi_named("dtype", tffi_dtype(ids->dtype)),
                               tffi_named("device", tffi_tagged(TFFI_DEVICE, ids->device)));
-    args[HAS_LAST_OFFSET] = tffi_bool(0);
+    args[LAST_OFFSET] = tffi_bool(0);
     args[IDS] = TFFI_CALL(job, "reshape", args[IDS], tffi_int(-1));
     if (is_given(args[FACTORS]))
         args[FACTORS] = TFFI_CALL(job, "reshape", args[FACTORS], tffi_int(-1));
@@ -41,7 +41,7 @@ static void check_mode(tffi_job *job, tffi_value *args) {
     enum { SUM, MEAN, MAX };
     args[MODE] =
         functional_choice(job, "mode", args[MODE], (const char *[]){"sum", "mean", "max", NULL});
-    if (args[MODE].integer == MAX && (args[BY_FREQUENCY].integer || args[SPARSE].integer))
+    if (args[MODE].integer == MAX && (args[BY_FREQ].integer || args[SPARSE].integer))
         REFUSE(job, "mode \"max\" supports neither scale_grad_by_freq nor sparse");
     if (args[MODE].integer != SUM && is_given(args[FACTORS]))
         TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED, "per_sample_weights needs mode \"sum\"");
@@ -49,12 +49,12 @@ static void check_mode(tffi_job *job, tffi_value *args) {
 
 static void prepare_bags(tffi_job *job, tffi_value *args) {
     tffi_array ids = job->api->describe(job, args[IDS]),
-               table = job->api->describe(job, args[TABLE]);
+               table = job->api->describe(job, args[WEIGHT]);
     if (table.dtype == TFFI_INT64 && functional_is_floating(&ids)) {
         job->api->warn(job, "embedding_bag(weight, input) is deprecated: give the input first");
         const tffi_value weight = args[IDS];
-        args[IDS] = args[TABLE];
-        args[TABLE] = weight;
+        args[IDS] = args[WEIGHT];
+        args[WEIGHT] = weight;
         prepare_bags(job, args);
         return;
     }
@@ -71,30 +71,30 @@ static void prepare_bags(tffi_job *job, tffi_value *args) {
     else if (ids.rank == 2)
         flatten_bags(job, &ids, args);
     check_mode(job, args);
-    limit_rows(job, args[TABLE], args[IDS], args[LIMIT], args[ORDER]);
+    renorm_rows(job, args[WEIGHT], args[IDS], args[MAX_NORM], args[NORM_TYPE]);
 }
 
 #define RENORM "float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, "
 
 const tffi_op_def embedding_ops[] = {
-    {ROW("embedding(Tensor input, Tensor weight, int? padding_idx=None, " RENORM
-         "bool sparse=False) -> Tensor",
-         "The weight's rows at these ids. `max_norm` first shortens them, in the weight itself.",
-         "embedding(weight, input, padding_idx or -1, scale_grad_by_freq, sparse)",
-         prepare_embedding),
+    {WRAP("embedding(Tensor input, Tensor weight, int? padding_idx=None, " RENORM
+          "bool sparse=False) -> Tensor",
+          "The weight's rows at these ids. `max_norm` first shortens them, in the weight itself.",
+          "embedding(weight, input, padding_idx or -1, scale_grad_by_freq, sparse)",
+          prepare_embedding),
      .roles = "input=index padding_idx=index"},
-    {ROW("embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, " RENORM
-         "str mode=\"mean\", bool sparse=False, Tensor? per_sample_weights=None, "
-         "bool include_last_offset=False, int? padding_idx=None) -> Tensor",
-         "The sum, mean or maximum of the embeddings in each bag: a row of the input, or a run of "
-         "it that starts at an offset.",
-         "embedding_bag(weight, input, offsets, scale_grad_by_freq, mode, sparse, "
-         "per_sample_weights, include_last_offset, padding_idx)[0]",
-         prepare_bags),
+    {WRAP("embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, " RENORM
+          "str mode=\"mean\", bool sparse=False, Tensor? per_sample_weights=None, "
+          "bool include_last_offset=False, int? padding_idx=None) -> Tensor",
+          "The sum, mean or maximum of the embeddings in each bag: a row of the input, or a run of "
+          "it that starts at an offset.",
+          "embedding_bag(weight, input, offsets, scale_grad_by_freq, mode, sparse, "
+          "per_sample_weights, include_last_offset, padding_idx)[0]",
+          prepare_bags),
      /* In the deprecated order, the ids are the second argument. */
      .roles = "input=label weight=label offsets=index padding_idx=index"},
-    {ROW("one_hot(Tensor input, int num_classes=-1) -> Tensor",
-         "Adds a dimension of classes, with 1 at each label and 0 elsewhere.", "one_hot"),
+    {WRAP("one_hot(Tensor input, int num_classes=-1) -> Tensor",
+          "Adds a dimension of classes, with 1 at each label and 0 elsewhere.", "one_hot"),
      .roles = "input=index"},
     {0},
 };

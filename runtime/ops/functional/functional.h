@@ -3,13 +3,12 @@
 #define FUNCTIONAL_H
 
 #include <inttypes.h>
-#include <stdbool.h>
 
 #include "ops/inspect.h"
-#include "ops/rows.h"
+#include "ops/wrappers.h"
 
-/* ROW(signature, doc, call) or ROW(signature, doc, call, check): see rows.h. */
-#define ROW(signature, ...) ROW_FIELDS("functional::" signature, 0, __VA_ARGS__)
+/* WRAP(signature, doc, call) or WRAP(signature, doc, call, check): see wrappers.h. */
+#define WRAP(signature, ...) WRAP_FIELDS("functional::" signature, 0, __VA_ARGS__)
 #define KERNEL(signature, text, function) KERNEL_FIELDS("functional::" signature, 0, text, function)
 
 #define INPLACE "bool inplace=False) -> Tensor"
@@ -20,20 +19,15 @@
 
 /* A list of these ints, in the job's memory. */
 #define INTS(job, ...)                                                                             \
-    functional_ints(job, (const int64_t[]){__VA_ARGS__},                                           \
-                    sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+    inspect_ints(job, (const int64_t[]){__VA_ARGS__},                                              \
+                 sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 
-enum { MOST_SPATIAL_DIMS = 3 };
+enum { MAX_SPATIAL_DIMS = 3 };
 
 static inline bool is_given(tffi_value value) { return value.kind != TFFI_NONE; }
 
-tffi_value functional_ints(tffi_job *job, const int64_t *numbers, int64_t count);
-
 /* The size of a dimension, which may be negative. 0 if there is no such dimension. */
 int64_t functional_size(const tffi_array *array, int32_t dim);
-
-/* The real part of any number. */
-double functional_real(tffi_value number);
 
 bool functional_is_floating(const tffi_array *array);
 
@@ -43,7 +37,7 @@ tffi_value functional_choice(tffi_job *job, const char *parameter, tffi_value gi
 
 /* One number, or a list of one for each spatial dimension, as a list in the job's memory. None
  * stays None. */
-tffi_value functional_spread(tffi_job *job, const char *parameter, tffi_value given, int32_t dims);
+tffi_value functional_expand(tffi_job *job, const char *parameter, tffi_value given, int32_t dims);
 
 /* Such a list of factors times the sizes of the array's last dimensions, rounded down. */
 tffi_value functional_scale_sizes(tffi_job *job, const char *parameter, tffi_value factors,

@@ -5,8 +5,8 @@ enum { INPUT, SIZE, SCALE_FACTOR, MODE, ALIGN_CORNERS, RECOMPUTE, ANTIALIAS };
 
 typedef struct {
     const char *name;
-    const char *ops[MOST_SPATIAL_DIMS]; /* by the count of spatial dimensions */
-    const char *antialiased;            /* for two of them */
+    const char *ops[MAX_SPATIAL_DIMS]; /* by the count of spatial dimensions */
+    const char *antialiased;           /* for two of them */
     enum { NEAREST, INTERPOLATING, POOLING } family;
 } mode;
 
@@ -42,7 +42,7 @@ static const char *choose_op(tffi_job *job, const mode *mode, int dims, const tf
     const char *op = NULL;
     if (args[ANTIALIAS].integer)
         op = dims == 2 ? mode->antialiased : NULL;
-    else if (dims >= 1 && dims <= MOST_SPATIAL_DIMS)
+    else if (dims >= 1 && dims <= MAX_SPATIAL_DIMS)
         op = mode->ops[dims - 1];
     if (mode->family != INTERPOLATING && args[ALIGN_CORNERS].kind != TFFI_NONE)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "align_corners has no meaning in mode %s", mode->name);
@@ -70,8 +70,8 @@ static tffi_value interpolate(tffi_job *job, const tffi_value *args) {
     if (!op || job->status != TFFI_OK)
         return tffi_none();
 
-    tffi_value size = functional_spread(job, "size", args[SIZE], dims);
-    tffi_value scales = functional_spread(job, "scale_factor", args[SCALE_FACTOR], dims);
+    tffi_value size = functional_expand(job, "size", args[SIZE], dims);
+    tffi_value scales = functional_expand(job, "scale_factor", args[SCALE_FACTOR], dims);
     bool recompute = args[RECOMPUTE].kind == TFFI_BOOL && args[RECOMPUTE].integer;
     if (scales.kind == TFFI_LIST && (recompute || mode->family == POOLING)) {
         size = functional_scale_sizes(job, "scale_factor", scales, &input);
@@ -100,12 +100,12 @@ static void deprecate(tffi_job *job, tffi_value *args) {
 const tffi_op_def interpolate_ops[] = {
     {KERNEL(INTERPOLATE, DOC, interpolate)},
     {KERNEL_FIELDS("aten::" INTERPOLATE, 0, DOC, interpolate)},
-    {ROW("upsample" AMOUNT METHOD ") -> Tensor", "A deprecated name for interpolate.",
-         "functional::interpolate", deprecate)},
-    {ROW("upsample_nearest" AMOUNT ") -> Tensor", "A deprecated name for interpolate.",
-         "functional::interpolate", deprecate)},
-    {ROW("upsample_bilinear" AMOUNT ") -> Tensor",
-         "A deprecated name for bilinear interpolation with aligned corners.",
-         "functional::interpolate(input, size, scale_factor, \"bilinear\", True)", deprecate)},
+    {WRAP("upsample" AMOUNT METHOD ") -> Tensor", "A deprecated name for interpolate.",
+          "functional::interpolate", deprecate)},
+    {WRAP("upsample_nearest" AMOUNT ") -> Tensor", "A deprecated name for interpolate.",
+          "functional::interpolate", deprecate)},
+    {WRAP("upsample_bilinear" AMOUNT ") -> Tensor",
+          "A deprecated name for bilinear interpolation with aligned corners.",
+          "functional::interpolate(input, size, scale_factor, \"bilinear\", True)", deprecate)},
     {0},
 };

@@ -13,11 +13,11 @@ static tffi_value reduce(tffi_job *job, tffi_value losses, tffi_value reduction)
 
 /* For a loss that has no `size_average` or `reduce`. */
 static tffi_value reduction_named(tffi_job *job, tffi_value name) {
-    return rows_reduction(job, tffi_none(), tffi_none(), name);
+    return wrapper_reduction(job, tffi_none(), tffi_none(), name);
 }
 
-/* Null if an argument has the input's shape, and else a clause that says how it differs. */
-static const char *misfit(tffi_job *job, tffi_value input, tffi_value other, const char *name) {
+/* Null if an argument has the input's shape, and else a message that gives both shapes. */
+static const char *mismatch(tffi_job *job, tffi_value input, tffi_value other, const char *name) {
     const tffi_array wanted = job->api->describe(job, input),
                      given = job->api->describe(job, other);
     if (job->status || inspect_same_shape(&wanted, &given))
@@ -28,8 +28,9 @@ static const char *misfit(tffi_job *job, tffi_value input, tffi_value other, con
         .text;
 }
 
-static void require_fit(tffi_job *job, tffi_value input, tffi_value other, const char *name) {
-    const char *problem = misfit(job, input, other, name);
+static void require_same_shape(tffi_job *job, tffi_value input, tffi_value other,
+                               const char *name) {
+    const char *problem = mismatch(job, input, other, name);
     if (problem)
         REFUSE(job, "%s: they must be the same", problem);
 }
@@ -37,7 +38,7 @@ static void require_fit(tffi_job *job, tffi_value input, tffi_value other, const
 /* ---- Regression ---------------------------------------------------------------------------- */
 
 static void warn_of_broadcast(tffi_job *job, const tffi_value *args) {
-    const char *problem = misfit(job, args[INPUT], args[TARGET], "target");
+    const char *problem = mismatch(job, args[INPUT], args[TARGET], "target");
     if (problem)
         job->api->warn(
             job, job->api->format(job, "%s: they broadcast, which is seldom meant", problem).text);
@@ -48,10 +49,11 @@ static tffi_value error_loss(tffi_job *job, const tffi_value *args) {
     enum { SIZE_AVERAGE = 2, REDUCE, REDUCTION, WEIGHT };
     const char *op = job->data;
     warn_of_broadcast(job, args);
-    tffi_value reduction = rows_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
+    tffi_value reduction =
+        wrapper_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
     if (!is_given(args[WEIGHT]))
         return TFFI_CALL(job, op, args[INPUT], args[TARGET], reduction);
-    require_fit(job, args[INPUT], args[WEIGHT], "weight");
+    require_same_shape(job, args[INPUT], args[WEIGHT], "weight");
     tffi_value errors = TFFI_CALL(job, "sub", args[INPUT], args[TARGET]);
     errors = strcmp(op, "l1_loss") == 0 ? TFFI_CALL(job, "abs", errors)
                                         : TFFI_CALL(job, "pow", errors, tffi_int(2));
@@ -65,7 +67,8 @@ static tffi_value error_loss(tffi_job *job, const tffi_value *args) {
 static tffi_value smooth_l1_loss(tffi_job *job, const tffi_value *args) {
     enum { SIZE_AVERAGE = 2, REDUCE, REDUCTION, BETA };
     warn_of_broadcast(job, args);
-    tffi_value reduction = rows_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
+    tffi_value reduction =
+        wrapper_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
     return args[BETA].real == 0
                ? TFFI_CALL(job, "l1_loss", args[INPUT], args[TARGET], reduction)
                : TFFI_CALL(job, "smooth_l1_loss", args[INPUT], args[TARGET], reduction, args[BETA]);
@@ -77,7 +80,7 @@ static tffi_value huber_loss(tffi_job *job, const tffi_value *args) {
     tffi_value reduction = reduction_named(job, args[REDUCTION]);
     if (!is_given(args[WEIGHT]))
         return TFFI_CALL(job, "huber_loss", args[INPUT], args[TARGET], reduction, args[DELTA]);
-    require_fit(job, args[INPUT], args[WEIGHT], "weight");
+    require_same_shape(job, args[INPUT], args[WEIGHT], "weight");
     tffi_value losses = TFFI_CALL(job, "huber_loss", args[INPUT], args[TARGET],
                                   tffi_int(REDUCTION_NONE), args[DELTA]);
     return reduce(job, TFFI_CALL(job, "mul", losses, args[WEIGHT]), reduction);
@@ -91,10 +94,11 @@ static tffi_value fit_variance(tffi_job *job, tffi_value input, tffi_value varia
     shorter.rank--;
     if (inspect_same_shape(&given, &shorter))
         return TFFI_CALL(job, "unsqueeze", variance, tffi_int(-1));
-    int64_t misfits = given.rank != wanted.rank ? 2 : 0;
+    int64_t mismatches = given.rank != wanted.rank ? 2 : 0;
     for (int32_t i = 0; i < given.rank && given.rank == wanted.rank; i++)
-        misfits += given.shape[i] == wanted.shape[i] ? 0 : given.shape[i] == 1 ? 1 : 2;
-    return misfits < 2 ? variance : REFUSE(job, "%s", misfit(job, input, variance, "variance"));
+        mismatches += given.shape[i] == wanted.shape[i] ? 0 : given.shape[i] == 1 ? 1 : 2;
+    return mismatches < 2 ? variance
+                          : REFUSE(job, "%s", mismatch(job, input, variance, "variance"));
 }
 
 static tffi_value gaussian_nll_loss(tffi_job *job, const tffi_value *args) {
@@ -121,7 +125,7 @@ static tffi_value gaussian_nll_loss(tffi_job *job, const tffi_value *args) {
 /* ---- Classification ------------------------------------------------------------------------ */
 
 static void check_target(tffi_job *job, tffi_value *args) {
-    require_fit(job, args[INPUT], args[TARGET], "target");
+    require_same_shape(job, args[INPUT], args[TARGET], "target");
 }
 
 static void check_target_and_weight(tffi_job *job, tffi_value *args) {
@@ -146,8 +150,8 @@ static tffi_value kl_div(tffi_job *job, const tffi_value *args) {
         !is_given(args[REDUCE]))
         job->api->warn(job, "kl_div: reduction=\"mean\" divides by the count of all elements. For "
                             "the divergence per sample, use \"batchmean\"");
-    tffi_value reduction = rows_reduction(job, args[SIZE_AVERAGE], args[REDUCE],
-                                          by_batch ? tffi_string("sum") : args[REDUCTION]);
+    tffi_value reduction = wrapper_reduction(job, args[SIZE_AVERAGE], args[REDUCE],
+                                             by_batch ? tffi_string("sum") : args[REDUCTION]);
     tffi_value loss = TFFI_CALL(job, "kl_div", args[INPUT], args[TARGET], reduction,
                                 tffi_named("log_target", args[LOG_TARGET]));
     const tffi_array input = job->api->describe(job, args[INPUT]);
@@ -157,7 +161,8 @@ static tffi_value kl_div(tffi_job *job, const tffi_value *args) {
 
 static tffi_value multilabel_soft_margin_loss(tffi_job *job, const tffi_value *args) {
     enum { WEIGHT = 2, SIZE_AVERAGE, REDUCE, REDUCTION };
-    tffi_value reduction = rows_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
+    tffi_value reduction =
+        wrapper_reduction(job, args[SIZE_AVERAGE], args[REDUCE], args[REDUCTION]);
     tffi_value yes = TFFI_CALL(job, "log_sigmoid", args[INPUT]);
     tffi_value no = TFFI_CALL(job, "log_sigmoid", TFFI_CALL(job, "neg", args[INPUT]));
     yes = TFFI_CALL(job, "mul", args[TARGET], yes);
@@ -190,7 +195,7 @@ static tffi_value logits_of(tffi_job *job, tffi_value input, tffi_value weight, 
     }
     weight = TFFI_CALL(job, "flatten", weight, tffi_int(0), tffi_int(-2));
     return TFFI_CALL(job, "unflatten", TFFI_CALL(job, "linear", input, weight, bias), tffi_int(-1),
-                     functional_ints(job, outputs.shape, outputs.rank));
+                     inspect_ints(job, outputs.shape, outputs.rank));
 }
 
 static void project(tffi_job *job, tffi_value *args) {
@@ -198,7 +203,7 @@ static void project(tffi_job *job, tffi_value *args) {
     if (is_given(args[OPTIONS]))
         job->api->warn(job, "linear_cross_entropy ignores options: it makes all logits at once");
     args[INPUT] = logits_of(job, args[INPUT], args[WEIGHT], args[BIAS]);
-    if (is_given(args[IGNORE_INDEX]) && !misfit(job, args[INPUT], args[LABELS], "target"))
+    if (is_given(args[IGNORE_INDEX]) && !mismatch(job, args[INPUT], args[LABELS], "target"))
         REFUSE(job, "ignore_index has no meaning for a target of probabilities");
 }
 
@@ -250,10 +255,10 @@ static tffi_value triplet_loss(tffi_job *job, const tffi_value *args) {
 #define IGNORING "bool? size_average=None, int ignore_index=-100, bool? reduce=None, " MEAN
 #define END ") -> Tensor"
 #define CTC(overload, lengths)                                                                     \
-    ROW("ctc_loss" overload "(Tensor log_probs, Tensor targets, " lengths                          \
-        " input_lengths, " lengths " target_lengths, int blank=0, " MEAN                           \
-        ", bool zero_infinity=False" END,                                                          \
-        "The loss of connectionist temporal classification.", "ctc_loss"),                         \
+    WRAP("ctc_loss" overload "(Tensor log_probs, Tensor targets, " lengths                         \
+         " input_lengths, " lengths " target_lengths, int blank=0, " MEAN                          \
+         ", bool zero_infinity=False" END,                                                         \
+         "The loss of connectionist temporal classification.", "ctc_loss"),                        \
         .roles = "targets=index blank=index"
 #define GAUSSIAN(overload, type)                                                                   \
     KERNEL("gaussian_nll_loss" overload PAIR type                                                  \
@@ -271,62 +276,62 @@ const tffi_op_def loss_ops[] = {
             "Half the squared error within `delta` of 0, and linear beyond.", huber_loss)},
     {GAUSSIAN("", "Tensor")},
     {GAUSSIAN(".number", "float")},
-    {ROW("poisson_nll_loss" PAIR "bool log_input=True, bool full=False, bool? size_average=None, "
-         "float eps=1e-08, bool? reduce=None, " MEAN END,
-         "The negative log-likelihood of a Poisson distribution.", "poisson_nll_loss")},
-    {ROW("cross_entropy" WEIGHTED_PAIR IGNORING ", float label_smoothing=0.0" END,
-         "The cross entropy of logits with class labels or probabilities.",
-         "cross_entropy_loss(input, target, weight, reduction, ignore_index, label_smoothing)"),
+    {WRAP("poisson_nll_loss" PAIR "bool log_input=True, bool full=False, bool? size_average=None, "
+          "float eps=1e-08, bool? reduce=None, " MEAN END,
+          "The negative log-likelihood of a Poisson distribution.", "poisson_nll_loss")},
+    {WRAP("cross_entropy" WEIGHTED_PAIR IGNORING ", float label_smoothing=0.0" END,
+          "The cross entropy of logits with class labels or probabilities.",
+          "cross_entropy_loss(input, target, weight, reduction, ignore_index, label_smoothing)"),
      .roles = "target=label ignore_index=index"},
-    {ROW("linear_cross_entropy(Tensor input, Tensor linear_weight, Tensor target, *, "
-         "Tensor? linear_bias=None, Tensor? weight=None, " MEAN ", int? ignore_index=None, "
-         "float label_smoothing=0.0, Any options=None" END,
-         "linear, and then cross_entropy.",
-         "cross_entropy_loss(input, target, weight, reduction, ignore_index or -100, "
-         "label_smoothing)",
-         project),
+    {WRAP("linear_cross_entropy(Tensor input, Tensor linear_weight, Tensor target, *, "
+          "Tensor? linear_bias=None, Tensor? weight=None, " MEAN ", int? ignore_index=None, "
+          "float label_smoothing=0.0, Any options=None" END,
+          "linear, and then cross_entropy.",
+          "cross_entropy_loss(input, target, weight, reduction, ignore_index or -100, "
+          "label_smoothing)",
+          project),
      .roles = "target=label ignore_index=index"},
-    {ROW("nll_loss" WEIGHTED_PAIR IGNORING END, "Minus the log-probability of each label.",
-         "nll_loss_nd(input, target, weight, reduction, ignore_index)"),
+    {WRAP("nll_loss" WEIGHTED_PAIR IGNORING END, "Minus the log-probability of each label.",
+          "nll_loss_nd(input, target, weight, reduction, ignore_index)"),
      .roles = "target=index ignore_index=index"},
-    {ROW("binary_cross_entropy" WEIGHTED_PAIR REDUCING END,
-         "The cross entropy of probabilities with targets between 0 and 1.", "binary_cross_entropy",
-         check_target_and_weight)},
-    {ROW("binary_cross_entropy_with_logits" WEIGHTED_PAIR REDUCING ", Tensor? pos_weight=None" END,
-         "binary_cross_entropy of the input's sigmoid, computed stably.",
-         "binary_cross_entropy_with_logits(input, target, weight, pos_weight, reduction)",
-         check_target)},
+    {WRAP("binary_cross_entropy" WEIGHTED_PAIR REDUCING END,
+          "The cross entropy of probabilities with targets between 0 and 1.",
+          "binary_cross_entropy", check_target_and_weight)},
+    {WRAP("binary_cross_entropy_with_logits" WEIGHTED_PAIR REDUCING ", Tensor? pos_weight=None" END,
+          "binary_cross_entropy of the input's sigmoid, computed stably.",
+          "binary_cross_entropy_with_logits(input, target, weight, pos_weight, reduction)",
+          check_target)},
     {KERNEL("kl_div" PAIR REDUCING ", bool log_target=False" END,
             "The Kullback-Leibler divergence of the target from log-probabilities. `reduction` may "
             "also be \"batchmean\".",
             kl_div)},
     {CTC("", "Tensor")},
     {CTC(".lists", "int[]")},
-    {ROW("soft_margin_loss" PAIR REDUCING END, "The logistic loss, for targets of 1 or -1.",
-         "soft_margin_loss")},
+    {WRAP("soft_margin_loss" PAIR REDUCING END, "The logistic loss, for targets of 1 or -1.",
+          "soft_margin_loss")},
     {KERNEL("multilabel_soft_margin_loss" WEIGHTED_PAIR REDUCING END,
             "The logistic loss for targets of 0 or 1, averaged over the classes.",
             multilabel_soft_margin_loss)},
-    {ROW("multi_margin_loss" PAIR "int p=1, Scalar margin=1.0, Tensor? weight=None, " REDUCING END,
-         "The hinge loss of each label against the other classes.", "multi_margin_loss",
-         check_margin_options),
+    {WRAP("multi_margin_loss" PAIR "int p=1, Scalar margin=1.0, Tensor? weight=None, " REDUCING END,
+          "The hinge loss of each label against the other classes.", "multi_margin_loss",
+          check_margin_options),
      .roles = "target=index"},
-    {ROW("multilabel_margin_loss" PAIR REDUCING END,
-         "The hinge loss for several labels a sample, which end at the first -1.",
-         "multilabel_margin_loss"),
+    {WRAP("multilabel_margin_loss" PAIR REDUCING END,
+          "The hinge loss for several labels a sample, which end at the first -1.",
+          "multilabel_margin_loss"),
      .roles = "target=index"},
-    {ROW("hinge_embedding_loss" PAIR "float margin=1.0, " REDUCING END,
-         "A distance where the target is 1, and its shortfall from the margin where it is -1.",
-         "hinge_embedding_loss")},
-    {ROW("margin_ranking_loss" RANKED REDUCING END,
-         "The hinge loss of a pair's order, for targets of 1 or -1.", "margin_ranking_loss",
-         check_ranks)},
-    {ROW("cosine_embedding_loss" RANKED REDUCING END,
-         "A loss on a pair's cosine, for targets of 1 (alike) or -1.", "cosine_embedding_loss")},
-    {ROW("triplet_margin_loss" TRIPLET "float margin=1.0, float p=2.0, float eps=1e-06, "
-         "bool swap=False, " REDUCING END,
-         "How far the positive is from being nearer the anchor than the negative, by a margin.",
-         "triplet_margin_loss", check_margin)},
+    {WRAP("hinge_embedding_loss" PAIR "float margin=1.0, " REDUCING END,
+          "A distance where the target is 1, and its shortfall from the margin where it is -1.",
+          "hinge_embedding_loss")},
+    {WRAP("margin_ranking_loss" RANKED REDUCING END,
+          "The hinge loss of a pair's order, for targets of 1 or -1.", "margin_ranking_loss",
+          check_ranks)},
+    {WRAP("cosine_embedding_loss" RANKED REDUCING END,
+          "A loss on a pair's cosine, for targets of 1 (alike) or -1.", "cosine_embedding_loss")},
+    {WRAP("triplet_margin_loss" TRIPLET "float margin=1.0, float p=2.0, float eps=1e-06, "
+          "bool swap=False, " REDUCING END,
+          "How far the positive is from being nearer the anchor than the negative, by a margin.",
+          "triplet_margin_loss", check_margin)},
     {KERNEL("triplet_margin_with_distance_loss" TRIPLET "*, Function? distance_function=None, "
             "float margin=1.0, bool swap=False, " MEAN END,
             "triplet_margin_loss with any distance.", triplet_loss)},

@@ -59,7 +59,7 @@ static tffi_value local_response_norm(tffi_job *job, const tffi_value *args) {
     squares = TFFI_CALL(job, "pad", squares, INTS(job, 0, 0, size / 2, (size - 1) / 2));
     const tffi_value stride = tffi_int(1);
     tffi_value mean = TFFI_CALL(job, "avg_pool2d", squares, INTS(job, size, 1), stride);
-    mean = TFFI_CALL(job, "view", mean, functional_ints(job, input.shape, input.rank));
+    mean = TFFI_CALL(job, "view", mean, inspect_ints(job, input.shape, input.rank));
     mean = TFFI_CALL(job, "add", TFFI_CALL(job, "mul", mean, args[ALPHA]), args[K]);
     return TFFI_CALL(job, "div", args[INPUT], TFFI_CALL(job, "pow", mean, args[BETA]));
 }
@@ -77,26 +77,27 @@ static tffi_value normalize(tffi_job *job, const tffi_value *args) {
 #define RUNNING "float momentum=0.1, float eps=1e-05) -> Tensor"
 
 const tffi_op_def normalization_ops[] = {
-    {ROW(
+    {WRAP(
         "batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, " AFFINE
         "bool training=False, " RUNNING,
         "Normalizes each channel by the running statistics, or in training by the batch's, which "
         "then update them.",
         "batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, True)",
         check_batch)},
-    {ROW("instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, " AFFINE
-         "bool use_input_stats=True, " RUNNING,
-         "Normalizes each channel of each sample.",
-         "instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, "
-         "eps, True)",
-         check_instances)},
-    {ROW("group_norm(Tensor input, int num_groups, " AFFINE "float eps=1e-05) -> Tensor",
-         "Normalizes each group of channels of each sample.", "group_norm", check_groups)},
-    {ROW("layer_norm(Tensor input, int[] normalized_shape, " AFFINE "float eps=1e-05) -> Tensor",
-         "Normalizes over the last dimensions, which have this shape.", "layer_norm")},
-    {ROW("rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) "
-         "-> Tensor",
-         "Divides by the root mean square over the last dimensions.", "rms_norm")},
+    {WRAP(
+        "instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, " AFFINE
+        "bool use_input_stats=True, " RUNNING,
+        "Normalizes each channel of each sample.",
+        "instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, "
+        "eps, True)",
+        check_instances)},
+    {WRAP("group_norm(Tensor input, int num_groups, " AFFINE "float eps=1e-05) -> Tensor",
+          "Normalizes each group of channels of each sample.", "group_norm", check_groups)},
+    {WRAP("layer_norm(Tensor input, int[] normalized_shape, " AFFINE "float eps=1e-05) -> Tensor",
+          "Normalizes over the last dimensions, which have this shape.", "layer_norm")},
+    {WRAP("rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) "
+          "-> Tensor",
+          "Divides by the root mean square over the last dimensions.", "rms_norm")},
     {KERNEL("local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, "
             "float k=1.0) -> Tensor",
             "Divides by a power of the mean square of `size` neighbouring channels.",

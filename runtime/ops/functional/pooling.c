@@ -26,7 +26,7 @@ static tffi_value fractional_max_pool(tffi_job *job, const tffi_value *args) {
         return REFUSE(job, "a fractional max pool needs output_size or output_ratio");
     if (!is_given(sizes))
         sizes = functional_scale_sizes(
-            job, "output_ratio", functional_spread(job, "output_ratio", args[OUTPUT_RATIO], dims),
+            job, "output_ratio", functional_expand(job, "output_ratio", args[OUTPUT_RATIO], dims),
             &input);
     if (!is_given(samples)) {
         int64_t batch = input.rank == dims + 1 ? 1 : functional_size(&input, 0);
@@ -43,8 +43,8 @@ static tffi_value lp_pool(tffi_job *job, const tffi_value *args) {
     static const char *const maxima[] = {"max_pool1d", "max_pool2d", "max_pool3d"};
     static const char *const means[] = {"avg_pool1d", "avg_pool2d", "avg_pool3d"};
     const int32_t dims = *(const int32_t *)job->data;
-    const double order = functional_real(args[NORM_TYPE]);
-    const tffi_value kernel = functional_spread(job, "kernel_size", args[KERNEL_SIZE], dims);
+    const double order = inspect_real(args[NORM_TYPE]);
+    const tffi_value kernel = functional_expand(job, "kernel_size", args[KERNEL_SIZE], dims);
     const tffi_value stride = is_given(args[STRIDE]) ? args[STRIDE] : kernel;
     const tffi_value ceil_mode = tffi_named("ceil_mode", args[CEIL_MODE]);
     if (order == 0)
@@ -60,7 +60,7 @@ static tffi_value lp_pool(tffi_job *job, const tffi_value *args) {
         volume *= (double)kernel.items[i].integer;
     tffi_value powers = TFFI_CALL(job, "pow", args[INPUT], args[NORM_TYPE]);
     tffi_value mean = TFFI_CALL(job, means[dims - 1], powers, kernel, stride, ceil_mode);
-    /* This is the mean again, but with a gradient of 0 at 0, where the root's is infinite. */
+    /* This keeps the value, but makes the gradient 0 at 0, where that of the root is infinite. */
     mean = TFFI_CALL(job, "mul", TFFI_CALL(job, "sign", mean),
                      TFFI_CALL(job, "relu", TFFI_CALL(job, "abs", mean)));
     return TFFI_CALL(job, "pow", TFFI_CALL(job, "mul", mean, tffi_float(volume)),
@@ -86,15 +86,15 @@ static tffi_value max_unpool(tffi_job *job, const tffi_value *args) {
     enum { INPUT, INDICES, KERNEL_SIZE, STRIDE, PADDING, OUTPUT_SIZE };
     const int32_t dims = *(const int32_t *)job->data;
     const tffi_array input = job->api->describe(job, args[INPUT]);
-    const tffi_value kernel = functional_spread(job, "kernel_size", args[KERNEL_SIZE], dims);
-    const tffi_value padding = functional_spread(job, "padding", args[PADDING], dims);
+    const tffi_value kernel = functional_expand(job, "kernel_size", args[KERNEL_SIZE], dims);
+    const tffi_value padding = functional_expand(job, "padding", args[PADDING], dims);
     const tffi_value stride =
-        is_given(args[STRIDE]) ? functional_spread(job, "stride", args[STRIDE], dims) : kernel;
+        is_given(args[STRIDE]) ? functional_expand(job, "stride", args[STRIDE], dims) : kernel;
     const tffi_value wanted = args[OUTPUT_SIZE];
     if (is_given(wanted) && wanted.count != dims && wanted.count != dims + 2)
         REFUSE(job, "output_size must have %d or %d items, not %" PRId64, dims, dims + 2,
                wanted.count);
-    tffi_value sizes[MOST_SPATIAL_DIMS] = {[1] = tffi_int(1)};
+    tffi_value sizes[MAX_SPATIAL_DIMS] = {[1] = tffi_int(1)};
     for (int32_t i = 0; i < dims && !job->status; i++)
         sizes[i] = unpooled_size(job, functional_size(&input, i - dims), kernel.items[i].integer,
                                  stride.items[i].integer, padding.items[i].integer,
@@ -125,9 +125,9 @@ static tffi_value max_unpool(tffi_job *job, const tffi_value *args) {
     "(Tensor input, int[" #n "] kernel_size, int[" #n "]? output_size=None, " \
     "Any output_ratio=None, bool return_indices=False, Tensor? _random_samples=None)"
 
-/* A max pool gives its maxima, or a record of them and their places. */
+/* A max pool gives its maxima, or a named tuple of them and their indices. */
 #define MAXIMA(name, parameters, text, ...) \
-    {ROW(name parameters " -> Any", text " With `return_indices`, also their places.", \
+    {WRAP(name parameters " -> Any", text " With `return_indices`, also their places.", \
          __VA_ARGS__), .roles = "-> indices=index"}
 #define WITH_INDICES(kind, name, parameters, ...) \
     kind(name "_with_indices" parameters " -> (Tensor output, Tensor indices)", \
@@ -137,14 +137,14 @@ static tffi_value max_unpool(tffi_job *job, const tffi_value *args) {
 #define POOLS(n) \
     MAXIMA("max_pool" #n "d", MAXIMUM(n), "The maxima of sliding windows.", \
            "max_pool" #n "d" WINDOW_CALL "dilation, ceil_mode)"), \
-    {WITH_INDICES(ROW, "max_pool" #n "d", MAXIMUM(n), \
+    {WITH_INDICES(WRAP, "max_pool" #n "d", MAXIMUM(n), \
                   "max_pool" #n "d_with_indices" WINDOW_CALL "dilation, ceil_mode)")}, \
     MAXIMA("adaptive_max_pool" #n "d", ADAPTIVE(n) ", bool return_indices=False)", \
            "The maxima of windows that give this size.", "adaptive_max_pool" #n "d [0]", \
            complete_sizes), \
-    {WITH_INDICES(ROW, "adaptive_max_pool" #n "d", ADAPTIVE(n) ", bool return_indices=False)", \
+    {WITH_INDICES(WRAP, "adaptive_max_pool" #n "d", ADAPTIVE(n) ", bool return_indices=False)", \
                   "adaptive_max_pool" #n "d", complete_sizes)}, \
-    {ROW("adaptive_avg_pool" #n "d" ADAPTIVE(n) ") -> Tensor", \
+    {WRAP("adaptive_avg_pool" #n "d" ADAPTIVE(n) ") -> Tensor", \
          "The means of windows that give this size.", "adaptive_avg_pool" #n "d", \
          complete_sizes)}, \
     {KERNEL("lp_pool" #n "d(Tensor input, Scalar norm_type, " WINDOW(n) \
@@ -157,7 +157,7 @@ static tffi_value max_unpool(tffi_job *job, const tffi_value *args) {
 
 /* These exist only for 2 and 3 dimensions. */
 #define WIDE_POOLS(n) \
-    {ROW("avg_pool" #n "d(Tensor input, " PADDED_WINDOW(n) AVERAGE \
+    {WRAP("avg_pool" #n "d(Tensor input, " PADDED_WINDOW(n) AVERAGE \
          ", int? divisor_override=None, *, " OUT, "The means of sliding windows.", \
          "avg_pool" #n "d" AVERAGE_CALL ", divisor_override, out=out)")}, \
     MAXIMA("fractional_max_pool" #n "d", FRACTIONAL(n), "The maxima of windows at random steps.", \
@@ -168,8 +168,8 @@ static tffi_value max_unpool(tffi_job *job, const tffi_value *args) {
 /* clang-format on */
 
 const tffi_op_def pooling_ops[] = {
-    {ROW("avg_pool1d(Tensor input, " PADDED_WINDOW(1) AVERAGE ") -> Tensor",
-         "The means of sliding windows.", "avg_pool1d" AVERAGE_CALL ")")},
+    {WRAP("avg_pool1d(Tensor input, " PADDED_WINDOW(1) AVERAGE ") -> Tensor",
+          "The means of sliding windows.", "avg_pool1d" AVERAGE_CALL ")")},
     POOLS(1),
     POOLS(2),
     POOLS(3),

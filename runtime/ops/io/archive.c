@@ -18,7 +18,7 @@ static tffi_value read_record(tffi_job *job, zip_archive *archive, const char *n
             io_check_header_size(job, "record", (uint64_t)record.size);
         bytes = zip_bytes(job, archive, &record);
     }
-    io_blame(job, name);
+    io_prefix_error(job, name);
     return bytes ? tffi_span(TFFI_STRING, bytes, record.size) : tffi_none();
 }
 
@@ -33,7 +33,7 @@ static tffi_value fetch_storage(tffi_job *job, void *archive, const pickle_stora
                    storage->size, record.size);
     else
         tensor = zip_tensor(job, archive, &record, storage->dtype);
-    io_blame(job, name.text);
+    io_prefix_error(job, name.text);
     return tensor;
 }
 

@@ -3,18 +3,17 @@
 
 #include "json.h"
 
-enum { OPENING_SIZE = 32 };
+enum { HEAD_SIZE = 32 };
 
-/* The number that opens the older format of torch.save, as a pickle spells it: from
- * protocol 2 on, and before. */
+/* The magic number of torch.save's legacy format, as pickled from protocol 2 on, and before. */
 static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 static const char legacy_magic_line[] = "L119547037146038801333356L\n";
 
 #define BLANKS " \t\r\n"
 
 /* The header's length comes first, and its low bytes can look like any other format. */
-static bool is_safetensors(const char *opening) {
-    return memcmp(opening + 4, "\0\0\0\0", 4) == 0 && strspn(opening + 8, "{" BLANKS) > 0;
+static bool is_safetensors(const char *head) {
+    return memcmp(head + 4, "\0\0\0\0", 4) == 0 && strspn(head + 8, "{" BLANKS) > 0;
 }
 
 static bool is_ascii_text(const char *text) {
@@ -24,29 +23,29 @@ static bool is_ascii_text(const char *text) {
 }
 
 io_format io_recognise(tffi_job *job, const io_source *source) {
-    char opening[OPENING_SIZE + 1] = {0};
-    int64_t size = source->size < OPENING_SIZE ? source->size : OPENING_SIZE;
-    if (!io_source_read(job, source, 0, size, opening))
+    char head[HEAD_SIZE + 1] = {0};
+    int64_t size = source->size < HEAD_SIZE ? source->size : HEAD_SIZE;
+    if (!io_source_read(job, source, 0, size, head))
         return IO_UNKNOWN;
-    const char *text = io_skip_byte_order_mark(opening);
+    const char *text = io_skip_byte_order_mark(head);
     text += strspn(text, BLANKS);
-    bool has_nul = strlen(opening) < (size_t)size;
+    bool has_nul = strlen(head) < (size_t)size;
 
-    if (is_safetensors(opening))
+    if (is_safetensors(head))
         return IO_SAFETENSORS;
     if (*text == '{' && !has_nul)
         return IO_SHARD_INDEX;
-    if (inspect_starts_with(opening, "PK\3\4"))
+    if (inspect_starts_with(head, "PK\3\4"))
         return IO_ZIP;
-    if (memmem(opening, OPENING_SIZE, legacy_magic, sizeof legacy_magic - 1) ||
-        inspect_starts_with(opening, legacy_magic_line))
+    if (memmem(head, HEAD_SIZE, legacy_magic, sizeof legacy_magic - 1) ||
+        inspect_starts_with(head, legacy_magic_line))
         return IO_LEGACY;
 
     if (size <= 8)
         IO_CORRUPT(job, "cut short: it has only %ld bytes", size);
     else if (inspect_starts_with(text, "version https://git-lfs"))
         IO_CORRUPT(job, "this is a Git LFS pointer: fetch the weights with `git lfs pull`");
-    else if (inspect_starts_with(opening, "\xff\xfe") || inspect_starts_with(opening, "\xfe\xff"))
+    else if (inspect_starts_with(head, "\xff\xfe") || inspect_starts_with(head, "\xfe\xff"))
         IO_CORRUPT(job, "this is UTF-16 text: an index of shards must be saved as UTF-8");
     else if (!has_nul && is_ascii_text(text))
         IO_CORRUPT(job, "this is text that opens with \"%.*s\", not weights or a JSON index",

@@ -28,12 +28,12 @@ tffi_value shards_read(tffi_job *job, const io_source *index);
 /* The weights in a model's folder, if `origin` is the path of a folder; else `origin` itself. */
 tffi_value shards_find_in_folder(tffi_job *job, tffi_value origin);
 
-/* What torch.save writes: a zip since PyTorch 1.6, and a row of pickles before. */
+/* What torch.save writes: a zip since PyTorch 1.6, and a sequence of pickles before. */
 tffi_value archive_read(tffi_job *job, const io_source *source);
 void archive_write(tffi_job *job, FILE *stream, const void *saving);
 tffi_value legacy_read(tffi_job *job, const io_source *source);
 
-/* Refuses the zips that libtorch's reader refuses on opening, as it then leaks their directory. */
+/* Refuses the zips that libtorch's reader can't open, because it leaks memory when it fails. */
 void archive_check_opening(tffi_job *job, const io_source *source, int64_t newest_version);
 
 /* Refuses a zip without this compiled model, which libtorch would unpack first and leave behind. */

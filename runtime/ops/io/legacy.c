@@ -11,7 +11,7 @@ typedef struct legacy_file {
     lookup *sizes, *counts, *offsets; /* of the storages, by key */
 } legacy_file;
 
-/* The row of storages doesn't say how wide their elements are: the value's pickle does. */
+/* The storages don't state their element size. The value's pickle does. */
 static void locate_storages(tffi_job *job, legacy_file *file, const pickle *pickles) {
     const io_vector *ids = &pickles[VALUE].storages, *keys = &pickles[KEYS].root->items;
     pickle_storage storage;

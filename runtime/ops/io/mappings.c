@@ -1,4 +1,4 @@
-/* Maps files, and keeps a list of the mappings, so that a save can tell what became of a file. */
+/* Maps files, and lists the mappings, so that a save can detect one whose file was truncated. */
 #include "mappings.h"
 
 #include <errno.h>
@@ -65,14 +65,9 @@ void io_mapping_release(void *data) {
 
 tffi_value io_mapping_tensor(tffi_job *job, io_mapping *mapping, int64_t offset, int32_t dtype,
                              tffi_value shape) {
-    int64_t *sizes = job->api->allocate(job, shape.count + 1, sizeof *sizes);
-    for (int64_t i = 0; sizes && i < shape.count; i++)
-        sizes[i] = shape.items[i].integer;
-    tffi_array array = {.size = sizeof array,
-                        .data = mapping->address + offset,
-                        .shape = sizes,
-                        .rank = (int32_t)shape.count,
-                        .dtype = dtype};
+    tffi_array array = inspect_array_of_shape(job, shape);
+    array.data = mapping->address + offset;
+    array.dtype = dtype;
     tffi_value tensor = job->api->wrap(job, &array, io_mapping_release, mapping);
     if (!job->status)
         atomic_fetch_add(&mapping->references, 1);
@@ -81,8 +76,8 @@ tffi_value io_mapping_tensor(tffi_job *job, io_mapping *mapping, int64_t offset,
 
 /* ---- Files that are written in place ------------------------------------------------------- */
 
-/* Whether a mapping is still whole, and on this file. One that the file has lost stays lost, since
- * what is written there afterwards is not its data. */
+/* Whether a mapping is of this file and intact. Truncation marks it lost for good, since what is
+ * written there afterwards is not its data. */
 static bool is_on(io_mapping *mapping, const struct stat *file) {
     bool is_same = file->st_dev == mapping->file.st_dev && file->st_ino == mapping->file.st_ino;
     if (is_same && mapping->state == ON_FILE && file->st_size < mapping->file.st_size)
@@ -144,7 +139,7 @@ static bool move_to_memory(io_mapping *mapping) {
     return mapping->state == IN_MEMORY;
 }
 
-void io_mappings_leave(tffi_job *job, int descriptor) {
+void io_mappings_detach(tffi_job *job, int descriptor) {
     struct stat file;
     if (fstat(descriptor, &file) != 0)
         return;

@@ -1,4 +1,4 @@
-/* Private mappings of whole files, and the tensors that lie on them. */
+/* Private mappings of whole files, and the tensors that use their memory. */
 #ifndef IO_MAPPINGS_H
 #define IO_MAPPINGS_H
 
@@ -20,6 +20,6 @@ tffi_value io_mapping_tensor(tffi_job *job, io_mapping *mapping, int64_t offset,
 void io_mappings_check(tffi_job *job, tffi_value value);
 
 /* Copies the mappings of an open file into memory, so that it can be written in place. */
-void io_mappings_leave(tffi_job *job, int descriptor);
+void io_mappings_detach(tffi_job *job, int descriptor);
 
 #endif

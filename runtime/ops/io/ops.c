@@ -66,7 +66,7 @@ static tffi_value save_bytes(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value leave_file(tffi_job *job, const tffi_value *args) {
-    io_mappings_leave(job, (int)args[0].integer);
+    io_mappings_detach(job, (int)args[0].integer);
     return tffi_none();
 }
 

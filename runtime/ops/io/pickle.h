@@ -92,7 +92,7 @@ typedef struct pickle_global {
     tffi_value (*build)(tffi_job *job, const tffi_value *args); /* None leaves it a record */
 } pickle_global;
 
-enum { PICKLE_MAX_PARAMETERS = 8, PICKLE_LONGEST_NAME = 1000 };
+enum { PICKLE_MAX_PARAMETERS = 8, PICKLE_MAX_NAME = 1000 };
 
 /* Null for a name that has no stand-in. */
 const pickle_global *pickle_find_global(const char *name);
@@ -119,7 +119,7 @@ tffi_value pickle_read_int(tffi_value text);
 tffi_value pickle_read_float(tffi_job *job, tffi_value text);
 
 /* The digits of a number in two's complement: decimal, or after "0x" for a very long one. */
-tffi_value pickle_spell_int(tffi_job *job, const uint8_t *bytes, int64_t size);
+tffi_value pickle_format_int(tffi_job *job, const uint8_t *bytes, int64_t size);
 
 /* Writes a code point in at most 4 bytes, and gives their number. */
 int pickle_put_utf8(uint8_t *into, uint32_t code);
@@ -189,7 +189,7 @@ typedef tffi_value (*pickle_fetch)(tffi_job *job, void *data, const pickle_stora
 tffi_value pickle_evaluate(tffi_job *job, pickle_node *root, const io_source *file,
                            pickle_fetch fetch, void *data);
 
-/* Takes the elements of such parts from an io_allowance. Any number of tensors may share them. */
+/* Counts such elements against an io_allowance, once for each tensor that shares them. */
 static inline void pickle_spend_parts(tffi_job *job, int64_t *allowance, int64_t elements) {
     io_spend(job, allowance, "the elements of its sparse and quantized tensors add up", elements);
 }

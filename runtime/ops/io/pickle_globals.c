@@ -62,32 +62,32 @@ static tffi_value with_gradient(tffi_job *job, tffi_value tensor, tffi_value req
     return tensor;
 }
 
-/* `marks` is None, or a dict that says whether the tensor is lazily conjugated or negated. */
-static tffi_value with_marks(tffi_job *job, tffi_value tensor, tffi_value marks) {
-    for (int64_t i = 0; marks.kind == TFFI_DICT && i < marks.count; i += 2) {
-        bool conjugated = inspect_is_text(marks.items[i], "conj");
-        if (!conjugated && !inspect_is_text(marks.items[i], "neg"))
+/* `metadata` is None, or a dict that says whether the tensor is lazily conjugated or negated. */
+static tffi_value with_metadata(tffi_job *job, tffi_value tensor, tffi_value metadata) {
+    for (int64_t i = 0; metadata.kind == TFFI_DICT && i < metadata.count; i += 2) {
+        bool conjugated = inspect_is_text(metadata.items[i], "conj");
+        if (!conjugated && !inspect_is_text(metadata.items[i], "neg"))
             return IO_CORRUPT(job, "a tensor has metadata for a device that is not supported");
-        if (marks.items[i + 1].integer)
+        if (metadata.items[i + 1].integer)
             tensor = TFFI_CALL(job, "detach",
                                TFFI_CALL(job, conjugated ? "_conj" : "_neg_view", tensor));
     }
     return tensor;
 }
 
-/* (storage, offset, shape, strides, requires_grad, hooks, marks) */
+/* (storage, offset, shape, strides, requires_grad, hooks, metadata) */
 static tffi_value build_tensor(tffi_job *job, const tffi_value *args) {
     tffi_value tensor = view_storage(job, args, tffi_none());
-    return with_gradient(job, with_marks(job, tensor, args[6]), args[4]);
+    return with_gradient(job, with_metadata(job, tensor, args[6]), args[4]);
 }
 
-/* (storage, offset, shape, strides, requires_grad, hooks, dtype, marks) */
+/* (storage, offset, shape, strides, requires_grad, hooks, dtype, metadata) */
 static tffi_value build_typed_tensor(tffi_job *job, const tffi_value *args) {
     tffi_value tensor = view_storage(job, args, args[6]);
-    return with_gradient(job, with_marks(job, tensor, args[7]), args[4]);
+    return with_gradient(job, with_metadata(job, tensor, args[7]), args[4]);
 }
 
-/* Indices and scales take time and memory for each one, so they must really be in the file. */
+/* Each index or scale costs time and memory, so a stride of 0 must not multiply them. */
 static bool is_expanded(tffi_job *job, tffi_value tensor) {
     tffi_array array = job->api->describe(job, tensor);
     int64_t span = 1;
@@ -280,8 +280,8 @@ int32_t pickle_find_dtype(const char *name) {
     if (strcmp(name, "torch.storage.UntypedStorage") == 0)
         return TFFI_UINT8;
     if (after("torch.cuda.", name))
-        return io_spelled_dtype(IO_STORAGE_CLASS, after("torch.cuda.", name));
+        return io_find_dtype(IO_STORAGE_CLASS, after("torch.cuda.", name));
     const char *member = after("torch.", name);
-    int32_t dtype = member ? io_spelled_dtype(IO_STORAGE_CLASS, member) : -1;
+    int32_t dtype = member ? io_find_dtype(IO_STORAGE_CLASS, member) : -1;
     return member && dtype < 0 ? ops_api->code_find(TFFI_DTYPE, member, strlen(member)) : dtype;
 }

@@ -11,8 +11,8 @@ typedef struct machine {
     tffi_job *job;
     const io_source *source;
     int64_t start, position;
-    /* What its size differs by from its bytes: names that came from the memo count again, and the
-     * elements of NumPy's arrays, like a tensor's, don't count. */
+    /* Added to the byte count for the size limit: names from the memo count again, and the elements
+     * of NumPy's arrays, like a tensor's, don't count. */
     int64_t correction;
     bool has_arrays;
     const uint8_t *next; /* the byte at `position`, and `available` in all */
@@ -25,46 +25,46 @@ typedef struct machine {
     pickle result;
 } machine;
 
-void machine_fail(machine *m, const char *cause);
+void machine_fail(machine *machine, const char *cause);
 
 /* ---- Input, which lasts as long as the job ------------------------------------------------- */
 
 /* Null on failure. */
-const uint8_t *machine_take(machine *m, uint64_t size);
+const uint8_t *machine_take(machine *machine, uint64_t size);
 
 /* A little-endian number of at most 8 bytes. */
-uint64_t machine_take_number(machine *m, size_t size);
+uint64_t machine_take_number(machine *machine, size_t size);
 
 /* A string without its newline. Empty on failure. */
-tffi_value machine_take_line(machine *m);
+tffi_value machine_take_line(machine *machine);
 
 /* ---- The stack. Functions that give a node give null on failure. --------------------------- */
 
-void machine_append(machine *m, io_vector *nodes, pickle_node *node);
-void machine_push(machine *m, pickle_node *node);
-pickle_node *machine_push_new(machine *m, pickle_node node);
-void machine_push_value(machine *m, tffi_value value);
-pickle_node *machine_top(machine *m);
-pickle_node *machine_pop(machine *m);
+void machine_append(machine *machine, io_vector *nodes, pickle_node *node);
+void machine_push(machine *machine, pickle_node *node);
+pickle_node *machine_push_new(machine *machine, pickle_node node);
+void machine_push_value(machine *machine, tffi_value value);
+pickle_node *machine_top(machine *machine);
+pickle_node *machine_pop(machine *machine);
 
 /* Pops `count` nodes. They last until the next push. */
-io_vector machine_pop_many(machine *m, int64_t count);
+io_vector machine_pop_many(machine *machine, int64_t count);
 
 /* Pushes a container of these nodes. */
-void machine_push_container(machine *m, pickle_kind kind, io_vector items);
+void machine_push_container(machine *machine, pickle_kind kind, io_vector items);
 
 /* ---- Globals and objects: pickle_objects.c ------------------------------------------------- */
 
 /* An integer of more than 64 bits, from its digits, as the call of `int` that would make it. */
-void machine_push_huge_int(machine *m, tffi_value digits);
+void machine_push_huge_int(machine *machine, tffi_value digits);
 
-void machine_run_global(machine *m, int64_t unused);
-void machine_run_stack_global(machine *m, int64_t unused);
-void machine_run_extension(machine *m, int64_t code);
-void machine_run_call(machine *m, int64_t has_keywords);
-void machine_run_instance(machine *m, int64_t names_class);
-void machine_run_build(machine *m, int64_t unused);
-void machine_run_persistent_id(machine *m, int64_t unused);
-void machine_run_persistent_text(machine *m, int64_t unused);
+void machine_run_global(machine *machine, int64_t unused);
+void machine_run_stack_global(machine *machine, int64_t unused);
+void machine_run_extension(machine *machine, int64_t code);
+void machine_run_call(machine *machine, int64_t has_keywords);
+void machine_run_instance(machine *machine, int64_t names_class);
+void machine_run_build(machine *machine, int64_t unused);
+void machine_run_persistent_id(machine *machine, int64_t unused);
+void machine_run_persistent_text(machine *machine, int64_t unused);
 
 #endif

@@ -38,22 +38,15 @@ static void swap_bytes(uint8_t *bytes, int64_t size, int width) {
         }
 }
 
-static tffi_value reversed(tffi_job *job, tffi_value list) {
-    tffi_value copy = inspect_new_list(job, list.count);
-    for (int64_t i = 0; i < copy.count; i++)
-        copy.items[i] = list.items[list.count - 1 - i];
-    return copy;
-}
-
 /* None if a tensor can't hold them. */
 static tffi_value to_tensor(tffi_job *job, elements given) {
     tffi_value code = job->api->copy(job, code_of(given.dtype));
-    int32_t type = code.kind == TFFI_STRING ? io_spelled_dtype(IO_NUMPY_CODE, code.text) : -1;
+    int32_t type = code.kind == TFFI_STRING ? io_find_dtype(IO_NUMPY_CODE, code.text) : -1;
     if (type < 0 || given.shape.kind != TFFI_LIST || !is_bytes(given.bytes) ||
         io_byte_count(type, given.shape) != given.bytes.count)
         return tffi_none();
     tffi_value tensor =
-        TFFI_CALL(job, "empty", given.fortran ? reversed(job, given.shape) : given.shape,
+        TFFI_CALL(job, "empty", given.fortran ? inspect_reversed(job, given.shape) : given.shape,
                   tffi_named("dtype", tffi_dtype(type)));
     tffi_array array = job->api->describe(job, tensor);
     if (array.data && given.bytes.count) {

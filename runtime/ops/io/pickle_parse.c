@@ -3,219 +3,230 @@
 
 /* ---- Numbers and text ---------------------------------------------------------------------- */
 
-static void run_none(machine *m, int64_t unused) {
+static void run_none(machine *machine, int64_t unused) {
     (void)unused;
-    machine_push_value(m, tffi_none());
+    machine_push_value(machine, tffi_none());
 }
 
-static void run_bool(machine *m, int64_t truth) { machine_push_value(m, tffi_bool(truth != 0)); }
-static void run_unsigned(machine *m, int64_t number) { machine_push_value(m, tffi_int(number)); }
-static void run_signed(machine *m, int64_t bits) { machine_push_value(m, tffi_int((int32_t)bits)); }
+static void run_bool(machine *machine, int64_t truth) {
+    machine_push_value(machine, tffi_bool(truth != 0));
+}
+static void run_unsigned(machine *machine, int64_t number) {
+    machine_push_value(machine, tffi_int(number));
+}
+static void run_signed(machine *machine, int64_t bits) {
+    machine_push_value(machine, tffi_int((int32_t)bits));
+}
 
 /* A float is the one big-endian thing in a pickle. */
-static void run_float(machine *m, int64_t bits) {
-    machine_push_value(m, tffi_tagged(TFFI_FLOAT, (int64_t)__builtin_bswap64((uint64_t)bits)));
+static void run_float(machine *machine, int64_t bits) {
+    machine_push_value(machine,
+                       tffi_tagged(TFFI_FLOAT, (int64_t)__builtin_bswap64((uint64_t)bits)));
 }
 
 /* Two's complement, in as few bytes as it takes. */
-static void run_long(machine *m, int64_t size) {
-    const uint8_t *bytes = machine_take(m, (uint64_t)size);
+static void run_long(machine *machine, int64_t size) {
+    const uint8_t *bytes = machine_take(machine, (uint64_t)size);
     if (!bytes)
         return;
     int64_t number = size && bytes[size - 1] >= 0x80 ? -1 : 0;
     memcpy(&number, bytes, size < 8 ? (size_t)size : 8);
     if (size <= 8 || (size == 9 && bytes[8] == (number < 0 ? 0xff : 0)))
-        machine_push_value(m, tffi_int(number));
+        machine_push_value(machine, tffi_int(number));
     else if (size == 9 && bytes[8] == 0)
-        machine_push_value(m, tffi_tagged(TFFI_UINT, number));
+        machine_push_value(machine, tffi_tagged(TFFI_UINT, number));
     else
-        machine_push_huge_int(m, pickle_spell_int(m->job, bytes, size));
+        machine_push_huge_int(machine, pickle_format_int(machine->job, bytes, size));
 }
 
-static void run_bytes(machine *m, int64_t size) {
-    machine_push_value(m, tffi_span(TFFI_BYTES, machine_take(m, (uint64_t)size), size));
+static void run_bytes(machine *machine, int64_t size) {
+    machine_push_value(machine, tffi_span(TFFI_BYTES, machine_take(machine, (uint64_t)size), size));
 }
 
 /* None stands for text that is invalid. */
-static void push_decoded(machine *m, tffi_value value) {
+static void push_decoded(machine *machine, tffi_value value) {
     if (value.kind == TFFI_NONE)
-        machine_fail(m, "a string is not UTF-8, or the text of a number is invalid");
-    machine_push_value(m, value);
+        machine_fail(machine, "a string is not UTF-8, or the text of a number is invalid");
+    machine_push_value(machine, value);
 }
 
-static void run_unicode(machine *m, int64_t size) {
-    tffi_value string = tffi_span(TFFI_STRING, machine_take(m, (uint64_t)size), size);
-    push_decoded(m, pickle_check_unicode(m->job, string));
+static void run_unicode(machine *machine, int64_t size) {
+    tffi_value string = tffi_span(TFFI_STRING, machine_take(machine, (uint64_t)size), size);
+    push_decoded(machine, pickle_check_unicode(machine->job, string));
 }
 
 /* A string of Python 2 is text or bytes. */
-static void push_old_string(machine *m, tffi_value string) {
+static void push_old_string(machine *machine, tffi_value string) {
     if (string.text && !io_is_utf8(string))
         string.kind = TFFI_BYTES;
-    push_decoded(m, string);
+    push_decoded(machine, string);
 }
 
-static void run_old_string(machine *m, int64_t size) {
-    push_old_string(m, tffi_span(TFFI_STRING, machine_take(m, (uint64_t)size), size));
+static void run_old_string(machine *machine, int64_t size) {
+    push_old_string(machine, tffi_span(TFFI_STRING, machine_take(machine, (uint64_t)size), size));
 }
 
 /* ---- The same in protocol 0, where each takes a line ---------------------------------------- */
 
-static void run_int_line(machine *m, int64_t is_long) {
-    tffi_value line = machine_take_line(m);
+static void run_int_line(machine *machine, int64_t is_long) {
+    tffi_value line = machine_take_line(machine);
     line.count -= is_long && line.count > 0 && line.text[line.count - 1] == 'L';
     tffi_value number = pickle_read_int(line);
     if (!is_long && (inspect_is_text(line, "00") || inspect_is_text(line, "01")))
         number.kind = TFFI_BOOL;
     if (number.kind == TFFI_STRING)
-        machine_push_huge_int(m, number);
+        machine_push_huge_int(machine, number);
     else
-        push_decoded(m, number);
+        push_decoded(machine, number);
 }
 
-static void run_float_line(machine *m, int64_t unused) {
+static void run_float_line(machine *machine, int64_t unused) {
     (void)unused;
-    push_decoded(m, pickle_read_float(m->job, machine_take_line(m)));
+    push_decoded(machine, pickle_read_float(machine->job, machine_take_line(machine)));
 }
 
-static void run_unicode_line(machine *m, int64_t unused) {
+static void run_unicode_line(machine *machine, int64_t unused) {
     (void)unused;
-    tffi_value string = pickle_unescape(m->job, machine_take_line(m), true);
-    push_decoded(m, pickle_check_unicode(m->job, string));
+    tffi_value string = pickle_unescape(machine->job, machine_take_line(machine), true);
+    push_decoded(machine, pickle_check_unicode(machine->job, string));
 }
 
-static void run_quoted_line(machine *m, int64_t unused) {
+static void run_quoted_line(machine *machine, int64_t unused) {
     (void)unused;
-    tffi_value line = machine_take_line(m);
+    tffi_value line = machine_take_line(machine);
     if (line.count < 2)
-        machine_fail(m, "a string has no quotes");
+        machine_fail(machine, "a string has no quotes");
     else
         push_old_string(
-            m,
-            pickle_unescape(m->job, tffi_span(TFFI_STRING, line.text + 1, line.count - 2), false));
+            machine, pickle_unescape(machine->job,
+                                     tffi_span(TFFI_STRING, line.text + 1, line.count - 2), false));
 }
 
 /* ---- Containers ---------------------------------------------------------------------------- */
 
-static void run_mark(machine *m, int64_t unused) {
+static void run_mark(machine *machine, int64_t unused) {
     (void)unused;
-    machine_push(m, NULL);
+    machine_push(machine, NULL);
 }
 
-static void run_empty(machine *m, int64_t kind) {
-    machine_push_new(m, (pickle_node){.kind = (pickle_kind)kind});
+static void run_empty(machine *machine, int64_t kind) {
+    machine_push_new(machine, (pickle_node){.kind = (pickle_kind)kind});
 }
 
-static void run_tuple(machine *m, int64_t count) {
-    machine_push_container(m, PICKLE_TUPLE, machine_pop_many(m, count));
+static void run_tuple(machine *machine, int64_t count) {
+    machine_push_container(machine, PICKLE_TUPLE, machine_pop_many(machine, count));
 }
 
-static io_vector pop_items(machine *m, pickle_kind kind, int64_t count) {
-    io_vector items = machine_pop_many(m, count);
+static io_vector pop_items(machine *machine, pickle_kind kind, int64_t count) {
+    io_vector items = machine_pop_many(machine, count);
     if (kind == PICKLE_DICT && items.count % 2)
-        machine_fail(m, "a key has no value");
+        machine_fail(machine, "a key has no value");
     return items;
 }
 
-static void run_container(machine *m, int64_t kind) {
-    machine_push_container(m, (pickle_kind)kind, pop_items(m, (pickle_kind)kind, MACHINE_TO_MARK));
+static void run_container(machine *machine, int64_t kind) {
+    machine_push_container(machine, (pickle_kind)kind,
+                           pop_items(machine, (pickle_kind)kind, MACHINE_TO_MARK));
 }
 
 /* Adds to a list or dict, or to the part of an object that holds such items. */
-static void add_items(machine *m, pickle_kind kind, int64_t count) {
-    io_vector items = pop_items(m, kind, count);
-    pickle_node *target = machine_top(m);
+static void add_items(machine *machine, pickle_kind kind, int64_t count) {
+    io_vector items = pop_items(machine, kind, count);
+    pickle_node *target = machine_top(machine);
     if (target && target->kind == PICKLE_CALL) {
         pickle_node **part =
             &target->call->parts[kind == PICKLE_DICT ? PICKLE_ITEMS : PICKLE_ELEMENTS];
         if (!*part) {
-            machine_push_container(m, kind, items);
-            *part = machine_pop(m);
+            machine_push_container(machine, kind, items);
+            *part = machine_pop(machine);
             return;
         }
         target = *part;
     }
     if (!target || target->kind != kind)
-        machine_fail(m, "items are added to what can't hold them");
+        machine_fail(machine, "items are added to what can't hold them");
     for (int64_t i = 0; target && i < items.count; i++)
-        machine_append(m, &target->items, pickle_item(&items, i));
+        machine_append(machine, &target->items, pickle_item(&items, i));
 }
 
-static void run_append(machine *m, int64_t count) { add_items(m, PICKLE_LIST, count); }
-static void run_set_items(machine *m, int64_t count) { add_items(m, PICKLE_DICT, count); }
+static void run_append(machine *machine, int64_t count) { add_items(machine, PICKLE_LIST, count); }
+static void run_set_items(machine *machine, int64_t count) {
+    add_items(machine, PICKLE_DICT, count);
+}
 
 /* A lone pop may take a mark too. */
-static void run_pop(machine *m, int64_t count) {
-    if (count == 1 && m->stack.count > 0)
-        m->stack.count--;
+static void run_pop(machine *machine, int64_t count) {
+    if (count == 1 && machine->stack.count > 0)
+        machine->stack.count--;
     else
-        machine_pop_many(m, count);
+        machine_pop_many(machine, count);
 }
 
-static void run_duplicate(machine *m, int64_t unused) {
+static void run_duplicate(machine *machine, int64_t unused) {
     (void)unused;
-    machine_push(m, machine_top(m));
+    machine_push(machine, machine_top(machine));
 }
 
 /* ---- The memo ------------------------------------------------------------------------------ */
 
 /* Picklers number their entries in order, so an index is less than the count of values. */
-static void run_put(machine *m, int64_t index) {
-    pickle_node *node = machine_top(m);
-    if (index < 0 || index > m->push_count)
-        machine_fail(m, "a memo index is out of order");
-    while (!m->job->status && m->memo.count <= index)
-        machine_append(m, &m->memo, NULL);
-    if (!m->job->status)
-        ((pickle_node **)m->memo.items)[index] = node;
+static void run_put(machine *machine, int64_t index) {
+    pickle_node *node = machine_top(machine);
+    if (index < 0 || index > machine->push_count)
+        machine_fail(machine, "a memo index is out of order");
+    while (!machine->job->status && machine->memo.count <= index)
+        machine_append(machine, &machine->memo, NULL);
+    if (!machine->job->status)
+        ((pickle_node **)machine->memo.items)[index] = node;
 }
 
-static void run_memoize(machine *m, int64_t unused) {
+static void run_memoize(machine *machine, int64_t unused) {
     (void)unused;
-    run_put(m, m->memo.count);
+    run_put(machine, machine->memo.count);
 }
 
-static void run_get(machine *m, int64_t index) {
-    pickle_node *node = index >= 0 && index < m->memo.count ? pickle_item(&m->memo, index) : NULL;
+static void run_get(machine *machine, int64_t index) {
+    pickle_node *node =
+        index >= 0 && index < machine->memo.count ? pickle_item(&machine->memo, index) : NULL;
     if (!node)
-        machine_fail(m, "it refers to a value that it never stored");
-    machine_push(m, node);
+        machine_fail(machine, "it refers to a value that it never stored");
+    machine_push(machine, node);
 }
 
-static int64_t take_index_line(machine *m) {
-    tffi_value index = pickle_read_int(machine_take_line(m));
+static int64_t take_index_line(machine *machine) {
+    tffi_value index = pickle_read_int(machine_take_line(machine));
     return index.kind == TFFI_INT ? index.integer : -1;
 }
 
-static void run_put_line(machine *m, int64_t unused) {
+static void run_put_line(machine *machine, int64_t unused) {
     (void)unused;
-    run_put(m, take_index_line(m));
+    run_put(machine, take_index_line(machine));
 }
 
-static void run_get_line(machine *m, int64_t unused) {
+static void run_get_line(machine *machine, int64_t unused) {
     (void)unused;
-    run_get(m, take_index_line(m));
+    run_get(machine, take_index_line(machine));
 }
 
 /* ---- The machine --------------------------------------------------------------------------- */
 
-static void run_protocol(machine *m, int64_t protocol) {
+static void run_protocol(machine *machine, int64_t protocol) {
     if (protocol > 5)
-        IO_CORRUPT(m->job, "its pickle has protocol %ld, and only 0 to 5 are read", protocol);
+        IO_CORRUPT(machine->job, "its pickle has protocol %ld, and only 0 to 5 are read", protocol);
 }
 
 /* Frames only tell a reader how much to buffer. */
-static void run_frame(machine *m, int64_t size) { (void)m, (void)size; }
+static void run_frame(machine *machine, int64_t size) { (void)machine, (void)size; }
 
-static void run_stop(machine *m, int64_t unused) {
+static void run_stop(machine *machine, int64_t unused) {
     (void)unused;
-    m->result.root = machine_pop(m);
-    m->result.end = m->position;
+    machine->result.root = machine_pop(machine);
+    machine->result.end = machine->position;
 }
 
 /* An instruction's operand is the number in the `width` bytes after it, or else a constant. */
 static const struct instruction {
-    void (*run)(machine *m, int64_t operand);
+    void (*run)(machine *machine, int64_t operand);
     int width, constant;
 } instructions[256] = {
     [OP_PROTO] = {run_protocol, .width = 1},
@@ -287,15 +298,15 @@ static const struct instruction {
 };
 
 pickle pickle_parse(tffi_job *job, const io_source *source, int64_t offset) {
-    machine m = {.job = job, .source = source, .start = offset, .position = offset};
-    while (!job->status && !m.result.root) {
-        const struct instruction *next = &instructions[machine_take_number(&m, 1)];
+    machine machine = {.job = job, .source = source, .start = offset, .position = offset};
+    while (!job->status && !machine.result.root) {
+        const struct instruction *next = &instructions[machine_take_number(&machine, 1)];
         int64_t operand =
-            next->width ? (int64_t)machine_take_number(&m, next->width) : next->constant;
+            next->width ? (int64_t)machine_take_number(&machine, next->width) : next->constant;
         if (!next->run)
-            machine_fail(&m, "an instruction is unknown");
+            machine_fail(&machine, "an instruction is unknown");
         else if (!job->status)
-            next->run(&m, operand);
+            next->run(&machine, operand);
     }
-    return m.result;
+    return machine.result;
 }

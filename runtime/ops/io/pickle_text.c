@@ -1,4 +1,4 @@
-/* The text in a pickle: names, escapes, and numbers that are spelled in digits. */
+/* The text in a pickle: names, escapes, and numbers written as digits. */
 #include <locale.h>
 #include <stdlib.h>
 
@@ -22,7 +22,7 @@ static const struct {
 };
 
 static bool is_name(tffi_value part) {
-    return part.kind == TFFI_STRING && part.count <= PICKLE_LONGEST_NAME && io_is_utf8(part);
+    return part.kind == TFFI_STRING && part.count <= PICKLE_MAX_NAME && io_is_utf8(part);
 }
 
 tffi_value pickle_join_name(tffi_job *job, tffi_value module, tffi_value member) {
@@ -141,7 +141,7 @@ static int divide(uint8_t *number, int64_t size, int divisor) {
     return remainder;
 }
 
-tffi_value pickle_spell_int(tffi_job *job, const uint8_t *bytes, int64_t size) {
+tffi_value pickle_format_int(tffi_job *job, const uint8_t *bytes, int64_t size) {
     bool negative = bytes[size - 1] >= 0x80, decimal = size <= LONGEST_DECIMAL;
     int64_t count = (decimal ? 3 : 2) * size;
     uint8_t *magnitude = job->api->allocate(job, size, 1);

@@ -60,11 +60,11 @@ static bool is_module_state(tffi_value state) {
 static tffi_value module_contents(tffi_job *job, tffi_value state) {
     const tffi_value parts[] = {inspect_find(state, "_parameters"), inspect_find(state, "_buffers"),
                                 inspect_find(state, "_modules")};
-    tffi_value passing = inspect_find(state, "_non_persistent_buffers_set");
+    tffi_value transient = inspect_find(state, "_non_persistent_buffers_set");
     lookup *left_out = NULL;
-    for (int64_t i = 0; passing.kind == TFFI_LIST && i < passing.count; i++)
-        if (passing.items[i].kind == TFFI_STRING)
-            lookup_set(job, &left_out, passing.items[i], i);
+    for (int64_t i = 0; transient.kind == TFFI_LIST && i < transient.count; i++)
+        if (transient.items[i].kind == TFFI_STRING)
+            lookup_set(job, &left_out, transient.items[i], i);
     tffi_value contents = inspect_new_dict(job, parts[0].count + parts[1].count + parts[2].count);
     for (const tffi_value *part = parts; part < parts + 3; part++)
         for (int64_t i = 0; i < inspect_count(*part); i++) {

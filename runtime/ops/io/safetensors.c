@@ -54,7 +54,7 @@ static void parse_entry(tffi_job *job, json_t *json, entry *entry) {
         IO_CORRUPT(job, "its entry in the header is invalid: %s", error.text);
         return;
     }
-    entry->dtype = io_spelled_dtype(IO_SAFETENSORS_NAME, dtype);
+    entry->dtype = io_find_dtype(IO_SAFETENSORS_NAME, dtype);
     entry->shape = parse_shape(job, shape, packing(dtype));
     entry->begin = begin;
     entry->end = end;
@@ -68,7 +68,7 @@ static void parse_entry(tffi_job *job, json_t *json, entry *entry) {
                    end);
 }
 
-static int compare_places(const void *left, const void *right) {
+static int compare_offsets(const void *left, const void *right) {
     const entry *a = left, *b = right;
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
@@ -76,7 +76,7 @@ static int compare_places(const void *left, const void *right) {
 }
 
 /* The format forbids gaps and overlaps, so a file never yields more bytes than it has. */
-static void check_places(tffi_job *job, const entry *entries, int64_t count, int64_t data_size) {
+static void check_offsets(tffi_job *job, const entry *entries, int64_t count, int64_t data_size) {
     int64_t end = 0;
     for (int64_t i = 0; i < count; end = entries[i++].end)
         if (entries[i].begin != end)
@@ -100,12 +100,12 @@ tffi_value safetensors_read(tffi_job *job, const io_source *source) {
     json_object_foreach(header, name, json) {
         entries[count] = (entry){.name = name, .order = count};
         parse_entry(job, json, &entries[count++]);
-        io_blame(job, name);
+        io_prefix_error(job, name);
         if (job->status)
             return tffi_none();
     }
-    qsort(entries, (size_t)count, sizeof *entries, compare_places);
-    check_places(job, entries, count, source->size - data_offset);
+    qsort(entries, (size_t)count, sizeof *entries, compare_offsets);
+    check_offsets(job, entries, count, source->size - data_offset);
     for (const entry *next = entries; next < entries + count && !job->status; next++) {
         pairs[2 * next->order] = tffi_string(next->name);
         tffi_value tensor =
@@ -171,7 +171,7 @@ static tffi_array describe_entry(tffi_job *job, tffi_value name, tffi_value tens
     tffi_array array = job->api->describe(job, tensor);
     if (job->status)
         return array;
-    const char *dtype = io_spell_dtype(IO_SAFETENSORS_NAME, array.dtype);
+    const char *dtype = io_dtype_name(IO_SAFETENSORS_NAME, array.dtype);
     if (array.layout != TFFI_STRIDED)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "%.*s is not dense: use the pt format", IO_TEXT(name));
     else if (!dtype)
@@ -183,7 +183,7 @@ static tffi_array describe_entry(tffi_job *job, tffi_value name, tffi_value tens
 }
 
 static json_t *format_entry(const tffi_array *array, json_int_t begin) {
-    const char *dtype = io_spell_dtype(IO_SAFETENSORS_NAME, array->dtype);
+    const char *dtype = io_dtype_name(IO_SAFETENSORS_NAME, array->dtype);
     json_t *shape = json_array();
     for (int32_t i = 0; i < array->rank; i++) {
         int64_t size = array->shape[i] * (i == array->rank - 1 ? packing(dtype) : 1);

@@ -21,27 +21,28 @@ tffi_value shards_find_in_folder(tffi_job *job, tffi_value origin) {
                      folder, names[0], names[2]);
 }
 
-typedef struct gathering {
+typedef struct collector {
     const io_source *index;
     const json_t *weight_map;
     lookup *shards, *names; /* those met so far */
     io_vector pairs;
-} gathering;
+} collector;
 
-/* An index comes with a download, so it may name only its own neighbours. */
+/* An index may be untrusted, so it can only name files in its own folder. */
 static tffi_value shard_path(tffi_job *job, const char *index_path, const json_t *shard) {
     const char *name = json_string_value(shard);
     if (strchr(name, '/') || strlen(name) != json_string_length(shard))
         return IO_CORRUPT(job, "its shard %.200s is not a plain file name", name);
-    return io_beside(job, index_path, name);
+    return io_sibling_path(job, index_path, name);
 }
 
-/* Takes a shard's tensors, but for those that the index places in another one. */
-static void gather_shard(tffi_job *job, gathering *all, const json_t *shard) {
-    tffi_value path = shard_path(job, all->index->path, shard);
+/* Adds a shard's tensors, except those that the index assigns to another shard. */
+static void gather_shard(tffi_job *job, collector *collector, const json_t *shard) {
+    tffi_value path = shard_path(job, collector->index->path, shard);
     if (job->status)
         return;
-    tffi_value tensors = io_read_source(job, path, all->index->loading, io_read_weights, NULL);
+    tffi_value tensors =
+        io_read_source(job, path, collector->index->loading, io_read_weights, NULL);
     if (tensors.kind != TFFI_DICT)
         IO_CORRUPT(job, "its shard %s is not a dict", path.text);
     for (int64_t i = 0; !job->status && i < tensors.count; i += 2) {
@@ -50,12 +51,14 @@ static void gather_shard(tffi_job *job, gathering *all, const json_t *shard) {
             IO_CORRUPT(job, "its shard %s has a key that is not a string", path.text);
             return;
         }
-        const json_t *home = json_object_getn(all->weight_map, name.text, (size_t)name.count);
-        if ((home && !json_equal(home, shard)) || lookup_find(all->names, name) >= 0)
+        const json_t *its_shard =
+            json_object_getn(collector->weight_map, name.text, (size_t)name.count);
+        if ((its_shard && !json_equal(its_shard, shard)) ||
+            lookup_find(collector->names, name) >= 0)
             continue;
-        lookup_set(job, &all->names, name, 0);
-        IO_APPEND(job, &all->pairs, name);
-        IO_APPEND(job, &all->pairs, tensors.items[i + 1]);
+        lookup_set(job, &collector->names, name, 0);
+        IO_APPEND(job, &collector->pairs, name);
+        IO_APPEND(job, &collector->pairs, tensors.items[i + 1]);
     }
 }
 
@@ -67,17 +70,17 @@ tffi_value shards_read(tffi_job *job, const io_source *index) {
     if (!index->path)
         return IO_CORRUPT(job, "an index of shards must be loaded by its path");
 
-    gathering all = {index, weight_map, io_lookup_new(job), io_lookup_new(job), {0}};
+    collector collector = {index, weight_map, io_lookup_new(job), io_lookup_new(job), {0}};
     const char *name = NULL;
     json_object_foreach(weight_map, name, shard) {
         if (!json_is_string(shard))
             return IO_CORRUPT(job, "the shard of %.200s is not a string", name);
-        if (lookup_find(all.shards, IO_JSON_TEXT(shard)) < 0) {
-            lookup_set(job, &all.shards, IO_JSON_TEXT(shard), 0);
-            gather_shard(job, &all, shard);
+        if (lookup_find(collector.shards, IO_JSON_TEXT(shard)) < 0) {
+            lookup_set(job, &collector.shards, IO_JSON_TEXT(shard), 0);
+            gather_shard(job, &collector, shard);
         }
-        if (lookup_find(all.names, tffi_string(name)) < 0)
+        if (lookup_find(collector.names, tffi_string(name)) < 0)
             return IO_CORRUPT(job, "%.200s is not in its shard %s", name, json_string_value(shard));
     }
-    return tffi_span(TFFI_DICT, all.pairs.items, all.pairs.count);
+    return tffi_span(TFFI_DICT, collector.pairs.items, collector.pairs.count);
 }

@@ -40,17 +40,19 @@ tffi_value io_write_bytes(tffi_job *job, io_writer write, const void *data) {
 }
 
 /* A name in the same folder, since a rename is atomic only within one file system. */
-static const char *draft_path(tffi_job *job, const char *path) {
+static const char *temporary_path(tffi_job *job, const char *path) {
     uint64_t tag = 0;
     if (getrandom(&tag, sizeof tag, 0) < 0)
         fail_with_errno(job);
-    return io_beside(job, path, job->api->format(job, ".torchffi-%016lx.partial", tag).text).text;
+    return io_sibling_path(job, path, job->api->format(job, ".torchffi-%016lx.partial", tag).text)
+        .text;
 }
 
 /* Only root may give a file away, and only a group's members may give one to that group. */
-static bool take_permissions(int draft, const struct stat *old) {
-    (void)(fchown(draft, old->st_uid, old->st_gid) == 0 || fchown(draft, -1, old->st_gid) == 0);
-    return fchmod(draft, old->st_mode & ACCESSPERMS) == 0;
+static bool copy_permissions(int temporary, const struct stat *old) {
+    (void)(fchown(temporary, old->st_uid, old->st_gid) == 0 ||
+           fchown(temporary, -1, old->st_gid) == 0);
+    return fchmod(temporary, old->st_mode & ACCESSPERMS) == 0;
 }
 
 /* Where a file that doesn't exist yet belongs: at its path, or where the links from there end. */
@@ -60,27 +62,27 @@ static const char *follow_links(tffi_job *job, const char *path) {
     if (length < 0)
         return path;
     target[length] = '\0';
-    return follow_links(job, io_beside(job, *target == '/' ? "" : path, target).text);
+    return follow_links(job, io_sibling_path(job, *target == '/' ? "" : path, target).text);
 }
 
 /* `old` describes the file at `path`, or is null if there is none. */
 static void replace(tffi_job *job, const char *path, const struct stat *old, io_writer write,
                     const void *data) {
-    const char *draft = draft_path(job, path);
-    FILE *stream = job->status ? NULL : fopen(draft, "wxe");
+    const char *temporary = temporary_path(job, path);
+    FILE *stream = job->status ? NULL : fopen(temporary, "wxe");
     if (!stream) {
         fail_with_errno(job);
         return;
     }
-    if (old && !take_permissions(fileno(stream), old))
+    if (old && !copy_permissions(fileno(stream), old))
         fail_with_errno(job);
     write(job, stream, data);
     if (!job->status && (fflush(stream) != 0 || fsync(fileno(stream)) != 0))
         fail_with_errno(job);
-    if (fclose(stream) != 0 || (!job->status && rename(draft, path) != 0))
+    if (fclose(stream) != 0 || (!job->status && rename(temporary, path) != 0))
         fail_with_errno(job);
     if (job->status)
-        unlink(draft);
+        unlink(temporary);
 }
 
 void io_write_file(tffi_job *job, tffi_value path, io_writer write, const void *data) {
@@ -99,5 +101,5 @@ void io_write_file(tffi_job *job, tffi_value path, io_writer write, const void *
         fail_with_errno(job);
     else
         replace(job, target, &old, write, data);
-    io_blame(job, name);
+    io_prefix_error(job, name);
 }

@@ -29,8 +29,8 @@ io_source io_memory_source(const void *bytes, int64_t size) {
     return (io_source){.bytes = size ? bytes : "", .size = size, .descriptor = -1};
 }
 
-/* Where libtorch or an op refuses what a file gave it, the fault is the file's. */
-static void blame_content(tffi_job *job) {
+/* If an op refused a value that came from the file, reports the file as corrupt. */
+static void treat_as_corrupt(tffi_job *job) {
     int32_t status = job->status;
     if (status == TFFI_ERROR_RUNTIME || status == TFFI_ERROR_TYPE || status == TFFI_ERROR_VALUE ||
         status == TFFI_ERROR_INDEX) {
@@ -60,8 +60,8 @@ tffi_value io_read_source(tffi_job *job, tffi_value origin, io_loading loading, 
     io_mapping_release(source.mapping);
     if (source.descriptor >= 0)
         close(source.descriptor);
-    blame_content(job);
-    io_blame(job, source.path ? source.path : "the bytes given");
+    treat_as_corrupt(job);
+    io_prefix_error(job, source.path ? source.path : "the bytes given");
     return result;
 }
 

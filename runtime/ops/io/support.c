@@ -24,7 +24,7 @@ void io_spend(tffi_job *job, int64_t *allowance, const char *excess, int64_t amo
 
 /* ---- Messages, paths and names ------------------------------------------------------------- */
 
-void io_blame(tffi_job *job, const char *subject) {
+void io_prefix_error(tffi_job *job, const char *subject) {
     int32_t status = job->status;
     if (status == TFFI_OK)
         return;
@@ -38,7 +38,7 @@ const char *io_path(tffi_job *job, tffi_value path) {
     return job->api->copy(job, path).text;
 }
 
-tffi_value io_beside(tffi_job *job, const char *path, const char *name) {
+tffi_value io_sibling_path(tffi_job *job, const char *path, const char *name) {
     const char *slash = strrchr(path, '/');
     return job->api->format(job, "%.*s%s", slash ? (int)(slash - path) + 1 : 0, path, name);
 }
@@ -98,7 +98,7 @@ lookup *io_lookup_new(tffi_job *job) { return io_own_json(job, json_object()); }
 
 static const struct {
     const char *dtype, *names[3];
-} spellings[] = {
+} dtype_names[] = {
     {"float32", {"F32", "FloatStorage", "f4"}},
     {"float64", {"F64", "DoubleStorage", "f8"}},
     {"float16", {"F16", "HalfStorage", "f2"}},
@@ -125,18 +125,19 @@ static const struct {
     {"float4_e2m1fn_x2", {"F4"}},
 };
 
-enum { SPELLING_COUNT = sizeof spellings / sizeof *spellings };
+enum { DTYPE_NAME_COUNT = sizeof dtype_names / sizeof *dtype_names };
 
-const char *io_spell_dtype(io_spelling spelling, int32_t dtype) {
-    for (int i = 0; i < SPELLING_COUNT; i++)
-        if (strcmp(spellings[i].dtype, ops_api->dtype_info(dtype)->name) == 0)
-            return spellings[i].names[spelling];
+const char *io_dtype_name(io_naming naming, int32_t dtype) {
+    for (int i = 0; i < DTYPE_NAME_COUNT; i++)
+        if (strcmp(dtype_names[i].dtype, ops_api->dtype_info(dtype)->name) == 0)
+            return dtype_names[i].names[naming];
     return NULL;
 }
 
-int32_t io_spelled_dtype(io_spelling spelling, const char *name) {
-    for (int i = 0; i < SPELLING_COUNT; i++)
-        if (spellings[i].names[spelling] && strcmp(spellings[i].names[spelling], name) == 0)
-            return ops_api->code_find(TFFI_DTYPE, spellings[i].dtype, strlen(spellings[i].dtype));
+int32_t io_find_dtype(io_naming naming, const char *name) {
+    for (int i = 0; i < DTYPE_NAME_COUNT; i++)
+        if (dtype_names[i].names[naming] && strcmp(dtype_names[i].names[naming], name) == 0)
+            return ops_api->code_find(TFFI_DTYPE, dtype_names[i].dtype,
+                                      strlen(dtype_names[i].dtype));
     return -1;
 }

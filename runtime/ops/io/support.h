@@ -1,8 +1,6 @@
-/* What the readers and writers of weight files share: limits, containers and spellings. */
+/* What the readers and writers of weight files share: limits, containers and dtype names. */
 #ifndef IO_SUPPORT_H
 #define IO_SUPPORT_H
-
-#include <stdbool.h>
 
 #include "ops/inspect.h"
 #include "ops/lookup.h"
@@ -11,10 +9,11 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements go to and fr
 
 /* docs/weights.md states these. */
 enum {
-    IO_MAX_HEADER = 100000000,   /* bytes of JSON, of a pickle or of a zip's directory */
-    IO_MAX_VALUES = 10000000,    /* values that JSON or a pickle spells out */
-    IO_MAX_EXPANSION = 20000000, /* a pickle's with repeats counted, and 32 bytes of text as one */
-    IO_MAX_INFLATION = 100,      /* what a file may yield, as a multiple of its size... */
+    IO_MAX_HEADER = 100000000, /* bytes of JSON, of a pickle or of a zip's directory */
+    IO_MAX_VALUES = 10000000,  /* values written in JSON or in a pickle */
+    IO_MAX_EXPANSION =
+        20000000,           /* a pickle's values with repeats expanded; 32 bytes of text are one */
+    IO_MAX_INFLATION = 100, /* what a file may yield, as a multiple of its size... */
     IO_FREE_INFLATION = 64 << 20 /* ...beyond this many bytes */
 };
 
@@ -37,13 +36,13 @@ void io_spend(tffi_job *job, int64_t *allowance, const char *excess, int64_t amo
 #define IO_TEXT(value) (int)((value).count < 200 ? (value).count : 200), (value).text
 
 /* If the job has failed, puts `subject` before its message. */
-void io_blame(tffi_job *job, const char *subject);
+void io_prefix_error(tffi_job *job, const char *subject);
 
 /* A string value as a NUL-terminated path, or null on failure. */
 const char *io_path(tffi_job *job, tffi_value path);
 
 /* The path of a name in the folder that holds `path`. */
-tffi_value io_beside(tffi_job *job, const char *path, const char *name);
+tffi_value io_sibling_path(tffi_job *job, const char *path, const char *name);
 
 bool io_is_utf8(tffi_value string);
 
@@ -71,10 +70,10 @@ static inline bool io_is_quantized(int64_t code) {
 }
 
 /* The formats' own names for dtypes. */
-typedef enum io_spelling { IO_SAFETENSORS_NAME, IO_STORAGE_CLASS, IO_NUMPY_CODE } io_spelling;
+typedef enum io_naming { IO_SAFETENSORS_NAME, IO_STORAGE_CLASS, IO_NUMPY_CODE } io_naming;
 
 /* Null if the format has no name for the dtype, and -1 if it has no such name. */
-const char *io_spell_dtype(io_spelling spelling, int32_t dtype);
-int32_t io_spelled_dtype(io_spelling spelling, const char *name);
+const char *io_dtype_name(io_naming naming, int32_t dtype);
+int32_t io_find_dtype(io_naming naming, const char *name);
 
 #endif

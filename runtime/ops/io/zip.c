@@ -10,10 +10,10 @@ enum {
     LOCAL_SIGNATURE = 0x04034b50,
     ENTRY_SIGNATURE = 0x02014b50,
     END_SIGNATURE = 0x06054b50,
-    WIDE_END_SIGNATURE = 0x06064b50,
+    ZIP64_END_SIGNATURE = 0x06064b50,
     LOCATOR_SIGNATURE = 0x07064b50,
 };
-enum { STORED = 0, DEFLATED = 8, ENCRYPTED = 1, WIDE_FIELDS_TAG = 1 };
+enum { STORED = 0, DEFLATED = 8, ENCRYPTED = 1, ZIP64_TAG = 1 };
 
 /* A name and extra fields follow this, and then the record's data. */
 typedef struct __attribute__((packed)) local_header {
@@ -31,16 +31,16 @@ typedef struct __attribute__((packed)) entry {
     uint32_t header_offset;
 } entry;
 
-/* An archive ends with: the directory, for zip64 a wide end and its locator, an end, a comment. */
-typedef struct __attribute__((packed)) wide_end {
+/* An archive ends with the directory, perhaps a zip64 end and its locator, an end and a comment. */
+typedef struct __attribute__((packed)) zip64_end {
     uint32_t signature;
     uint8_t versions_disks_and_counts[36];
     int64_t directory_size, directory_offset;
-} wide_end;
+} zip64_end;
 
 typedef struct __attribute__((packed)) locator {
     uint32_t signature, disk;
-    int64_t wide_end_offset;
+    int64_t zip64_end_offset;
     uint32_t disk_count;
 } locator;
 
@@ -56,14 +56,14 @@ typedef struct __attribute__((packed)) end {
 /* ---- The directory ------------------------------------------------------------------------- */
 
 /* The offset of the end, which a comment of any length may follow. -1 on failure. */
-static int64_t find_end(tffi_job *job, const io_source *source, end *found) {
-    const int64_t longest = sizeof *found + UINT16_MAX;
+static int64_t find_end(tffi_job *job, const io_source *source, end *result) {
+    const int64_t longest = sizeof *result + UINT16_MAX;
     int64_t size = source->size < longest ? source->size : longest, start = source->size - size;
     const uint8_t *tail = io_source_view(job, source, start, size);
-    for (int64_t at = size - (int64_t)sizeof *found; tail && at >= 0; at--) {
-        memcpy(found, tail + at, sizeof *found);
-        if (found->signature == END_SIGNATURE)
-            return start + at;
+    for (int64_t offset = size - (int64_t)sizeof *result; tail && offset >= 0; offset--) {
+        memcpy(result, tail + offset, sizeof *result);
+        if (result->signature == END_SIGNATURE)
+            return start + offset;
     }
     IO_CORRUPT(job, "cut short or corrupt: its zip archive has no end");
     return -1;
@@ -73,11 +73,11 @@ static io_source read_directory(tffi_job *job, const io_source *source) {
     end narrow = {0};
     locator pointer = {0};
     int64_t locator_offset = find_end(job, source, &narrow) - (int64_t)sizeof pointer;
-    wide_end wide = {WIDE_END_SIGNATURE, {0}, narrow.directory_size, narrow.directory_offset};
+    zip64_end wide = {ZIP64_END_SIGNATURE, {0}, narrow.directory_size, narrow.directory_offset};
     if (locator_offset >= 0 && READ(job, source, locator_offset, pointer) &&
         pointer.signature == LOCATOR_SIGNATURE)
-        READ(job, source, pointer.wide_end_offset, wide);
-    if (wide.signature != WIDE_END_SIGNATURE)
+        READ(job, source, pointer.zip64_end_offset, wide);
+    if (wide.signature != ZIP64_END_SIGNATURE)
         IO_CORRUPT(job, "corrupt: its zip64 end is not where the archive says");
     io_check_header_size(job, "zip directory", (uint64_t)wide.directory_size);
     const uint8_t *bytes = io_source_view(job, source, wide.directory_offset, wide.directory_size);
@@ -91,17 +91,17 @@ zip_archive zip_open(tffi_job *job, const io_source *source) {
     const io_source *directory = &archive.directory;
     const uint8_t *folder = directory->bytes;
     int64_t folder_length = 0;
-    for (int64_t at = 0, size = 0; at < directory->size && !job->status; at += size) {
+    for (int64_t offset = 0, size = 0; offset < directory->size && !job->status; offset += size) {
         entry next = {0};
-        if (directory->size - at >= (int64_t)sizeof next)
-            READ(job, directory, at, next);
+        if (directory->size - offset >= (int64_t)sizeof next)
+            READ(job, directory, offset, next);
         size = (int64_t)sizeof next + next.name_length + next.extras_length + next.comment_length;
-        if (next.signature != ENTRY_SIGNATURE || size > directory->size - at) {
-            IO_CORRUPT(job, "its zip directory is corrupt at byte %ld", at);
+        if (next.signature != ENTRY_SIGNATURE || size > directory->size - offset) {
+            IO_CORRUPT(job, "its zip directory is corrupt at byte %ld", offset);
             break;
         }
-        const uint8_t *name = directory->bytes + at + sizeof next;
-        if (at == 0) {
+        const uint8_t *name = directory->bytes + offset + sizeof next;
+        if (offset == 0) {
             const uint8_t *slash = memchr(name, '/', next.name_length);
             folder = name;
             folder_length = slash ? slash + 1 - name : 0;
@@ -109,7 +109,8 @@ zip_archive zip_open(tffi_job *job, const io_source *source) {
         if (next.name_length > folder_length && memcmp(name, folder, (size_t)folder_length) == 0)
             lookup_set(
                 job, &archive.entries,
-                tffi_span(TFFI_STRING, name + folder_length, next.name_length - folder_length), at);
+                tffi_span(TFFI_STRING, name + folder_length, next.name_length - folder_length),
+                offset);
     }
     archive.has_folder = folder_length > 0;
     return archive;
@@ -119,19 +120,19 @@ zip_archive zip_open(tffi_job *job, const io_source *source) {
 
 enum { SIZE, PACKED_SIZE, HEADER_OFFSET, FIELD_COUNT };
 
-/* Those of an entry's fields that are full stand in 8 bytes each in one of its extras. */
-static void widen(tffi_job *job, io_source extras, int64_t fields[FIELD_COUNT]) {
+/* A field that holds UINT32_MAX has its real value, in 8 bytes, in the entry's zip64 extra. */
+static void read_zip64_fields(tffi_job *job, io_source extras, int64_t fields[FIELD_COUNT]) {
     struct {
         uint16_t tag, length;
     } extra = {0};
-    int64_t at = 0;
+    int64_t offset = 0;
     for (int i = 0; i < FIELD_COUNT; i++) {
         if (fields[i] != UINT32_MAX)
             continue;
-        while (extra.tag != WIDE_FIELDS_TAG && READ(job, &extras, at += extra.length, extra))
-            at += sizeof extra;
-        READ(job, &extras, at, fields[i]);
-        at += sizeof *fields;
+        while (extra.tag != ZIP64_TAG && READ(job, &extras, offset += extra.length, extra))
+            offset += sizeof extra;
+        READ(job, &extras, offset, fields[i]);
+        offset += sizeof *fields;
     }
 }
 
@@ -141,14 +142,14 @@ bool zip_has_part(const zip_archive *archive, const char *text) {
 
 zip_record zip_find(tffi_job *job, zip_archive *archive, tffi_value name) {
     const zip_record absent = {.size = -1};
-    entry found = {0};
+    entry entry = {0};
     local_header header = {0};
-    int64_t at = lookup_find(archive->entries, name);
-    if (at < 0 || !READ(job, &archive->directory, at, found))
+    int64_t offset = lookup_find(archive->entries, name);
+    if (offset < 0 || !READ(job, &archive->directory, offset, entry))
         return absent;
-    int64_t fields[] = {found.size, found.packed_size, found.header_offset};
-    const uint8_t *extras = archive->directory.bytes + at + sizeof found + found.name_length;
-    widen(job, io_memory_source(extras, found.extras_length), fields);
+    int64_t fields[] = {entry.size, entry.packed_size, entry.header_offset};
+    const uint8_t *extras = archive->directory.bytes + offset + sizeof entry + entry.name_length;
+    read_zip64_fields(job, io_memory_source(extras, entry.extras_length), fields);
     if (!READ(job, archive->source, fields[HEADER_OFFSET], header))
         return absent;
 
@@ -156,16 +157,17 @@ zip_record zip_find(tffi_job *job, zip_archive *archive, tffi_value name) {
                          .offset = fields[HEADER_OFFSET] + (int64_t)sizeof header +
                                    header.name_length + header.extras_length,
                          .packed_size = fields[PACKED_SIZE],
-                         .deflated = found.method == DEFLATED,
-                         .crc = found.crc};
-    if (found.flags & ENCRYPTED || (found.method != STORED && !record.deflated))
+                         .deflated = entry.method == DEFLATED,
+                         .crc = entry.crc};
+    if (entry.flags & ENCRYPTED || (entry.method != STORED && !record.deflated))
         IO_CORRUPT(job, "it is encrypted, or compressed with something other than deflate");
     else if (header.signature != LOCAL_SIGNATURE || record.size < 0 ||
              (!record.deflated && record.size != record.packed_size))
         IO_CORRUPT(job, "its entry in the zip directory is corrupt");
     if (!io_source_holds(job, archive->source, record.offset, record.packed_size))
         return absent;
-    /* Records may overlap, so reading one counts even if it yields less. */
+    /* Records may overlap, so the bytes read count too, where they are more than the bytes
+     * produced. */
     io_spend(job, &archive->allowance, "its records inflate",
              record.size > record.packed_size ? record.size : record.packed_size);
     return job->status ? absent : record;

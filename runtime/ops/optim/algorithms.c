@@ -12,8 +12,9 @@ static tffi_value flag(const char *name, double value) {
     return tffi_named(name, tffi_bool(value != 0));
 }
 
-/* The gradients that the rules descend: turned round to maximize, with the L2 penalty added. */
-static tffi_value directions(tffi_job *job, const double *option, const optim_batch *batch) {
+/* The gradients to descend: negated to maximize, and with the L2 penalty added. */
+static tffi_value adjusted_gradients(tffi_job *job, const double *option,
+                                     const optim_batch *batch) {
     tffi_value gradients = batch->gradients;
     if (option[OPTION_MAXIMIZE])
         gradients = TFFI_CALL(job, "_foreach_neg", gradients);
@@ -31,7 +32,7 @@ static void average_squares(tffi_job *job, tffi_value averages, tffi_value gradi
 /* ---- SGD ----------------------------------------------------------------------------------- */
 
 static void sgd_foreach(tffi_job *job, const double *option, const optim_batch *batch) {
-    tffi_value steps = directions(job, option, batch), velocities = batch->slots[0];
+    tffi_value steps = adjusted_gradients(job, option, batch), velocities = batch->slots[0];
     double momentum = option[OPTION_MOMENTUM];
     if (momentum != 0) {
         /* Velocities start at zero, and take their first gradient undamped. */
@@ -71,7 +72,7 @@ const optim_algorithm optim_sgd = {
 /* ---- Adam and AdamW ------------------------------------------------------------------------ */
 
 static void adam_foreach(tffi_job *job, const double *option, const optim_batch *batch) {
-    tffi_value gradients = directions(job, option, batch);
+    tffi_value gradients = adjusted_gradients(job, option, batch);
     tffi_value means = batch->slots[0], squares = batch->slots[1];
     double rate = option[OPTION_LR], beta1 = option[OPTION_BETA1], beta2 = option[OPTION_BETA2];
     double step = (double)batch->step;
@@ -122,7 +123,7 @@ const optim_algorithm optim_adamw = {.name = "AdamW", .decouples = true, ADAM_FI
 /* ---- RMSprop ------------------------------------------------------------------------------- */
 
 static void rmsprop_foreach(tffi_job *job, const double *option, const optim_batch *batch) {
-    tffi_value gradients = directions(job, option, batch);
+    tffi_value gradients = adjusted_gradients(job, option, batch);
     tffi_value variances = batch->slots[0], velocities = batch->slots[1], means = batch->slots[2];
     double rate = option[OPTION_LR];
     average_squares(job, variances, gradients, option[OPTION_ALPHA]);

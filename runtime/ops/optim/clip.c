@@ -3,18 +3,12 @@
 
 #include "optim.h"
 
-static tffi_value on_device_of(tffi_job *job, tffi_value tensor, tffi_value model) {
-    int32_t device = job->api->describe(job, model).device;
-    if (job->api->describe(job, tensor).device == device)
-        return tensor;
-    return TFFI_CALL(job, "to", tensor, tffi_named("device", tffi_tagged(TFFI_DEVICE, device)));
-}
-
 static tffi_value total_norm(tffi_job *job, tffi_value gradients, tffi_value order) {
     tffi_value norms = TFFI_CALL(job, "_foreach_norm", gradients, order);
     tffi_value gathered = inspect_new_list(job, norms.count);
     for (int64_t i = 0; i < gathered.count; i++)
-        gathered.items[i] = on_device_of(job, norms.items[i], norms.items[0]);
+        gathered.items[i] =
+            inspect_on_device(job, norms.items[i], job->api->describe(job, norms.items[0]).device);
     return TFFI_CALL(job, "linalg_vector_norm", TFFI_CALL(job, "stack", gathered), order);
 }
 
@@ -27,7 +21,7 @@ static void scale(tffi_job *job, tffi_value gradients, tffi_value factor) {
                job->api->describe(job, gradients.items[end]).device == device)
             end++;
         TFFI_CALL(job, "_foreach_mul_.Tensor", tffi_list(run, end - first),
-                  on_device_of(job, factor, *run));
+                  inspect_on_device(job, factor, device));
     }
 }
 
@@ -40,7 +34,7 @@ static void check_bound(tffi_job *job, tffi_value bound, const char *name) {
 static tffi_value clip_grad_norm(tffi_job *job, const tffi_value *args) {
     const double margin = 1e-6;
     check_bound(job, args[1], "max_norm");
-    optim_leave_modes(job);
+    optim_disable_modes(job);
     tffi_value gradients = optim_gradients(job, optim_tensors(job, args[0]));
     if (gradients.count == 0)
         return TFFI_CALL(job, "scalar_tensor", tffi_float(0));
@@ -57,7 +51,7 @@ static tffi_value clip_grad_norm(tffi_job *job, const tffi_value *args) {
 
 static tffi_value clip_grad_value(tffi_job *job, const tffi_value *args) {
     check_bound(job, args[1], "clip_value");
-    optim_leave_modes(job);
+    optim_disable_modes(job);
     tffi_value gradients = optim_gradients(job, optim_tensors(job, args[0]));
     if (gradients.count > 0) {
         TFFI_CALL(job, "_foreach_clamp_min_", gradients, tffi_float(-args[1].real));

@@ -35,7 +35,7 @@ tffi_value optim_names(tffi_job *job, tffi_value params) {
     return names;
 }
 
-/* Whether one name is the other, but for leading parts such as "module." */
+/* Whether two names are equal apart from leading parts such as "module." */
 static bool differ_by_prefix(tffi_value one, tffi_value other) {
     if (one.count < other.count)
         return differ_by_prefix(other, one);

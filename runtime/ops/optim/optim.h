@@ -6,7 +6,6 @@
 
 #include "ops/inspect.h"
 #include "ops/lookup.h"
-#include "ops/ops.h"
 
 /* ---- Algorithms ---------------------------------------------------------------------------- */
 
@@ -137,14 +136,14 @@ tffi_value optim_as_mapping(tffi_job *job, tffi_value params);
 /* A list of a mapping's keys, or None. */
 tffi_value optim_names(tffi_job *job, tffi_value params);
 
-/* For each parameter of a group, its place in a saved group of as many whose names are the list
- * `saved`. Where either has no names, that is its own place. */
+/* For each parameter of a group, its position in a saved group of the same size, whose names are
+ * `saved`. If either group has no names, that is its own position. */
 const int64_t *optim_match_names(tffi_job *job, const optim_group *group, tffi_value saved);
 
 /* A list of the gradients that these tensors have. */
 tffi_value optim_gradients(tffi_job *job, tffi_value tensors);
 
-/* Turns off the modes that must not reach an update. */
-void optim_leave_modes(tffi_job *job);
+/* Turns off gradients, inference mode and autocast. */
+void optim_disable_modes(tffi_job *job);
 
 #endif

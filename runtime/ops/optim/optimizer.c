@@ -31,7 +31,7 @@ static void optimizer_destroy(void *data) {
 
 static const tffi_class optimizer_class = {"Optimizer", optimizer_destroy};
 
-void optim_leave_modes(tffi_job *job) {
+void optim_disable_modes(tffi_job *job) {
     job->api->set(job, TFFI_GRAD, 0);
     job->api->set(job, TFFI_INFERENCE, 0);
     job->api->set(job, TFFI_AUTOCAST_CPU, -1);
@@ -43,7 +43,7 @@ tffi_value optim_run(tffi_job *job, const tffi_value *args) {
     optim_optimizer *self = job->api->object_get(job, args[0], &optimizer_class);
     if (!self)
         return tffi_none();
-    optim_leave_modes(job);
+    optim_disable_modes(job);
     pthread_mutex_lock(&self->lock);
     tffi_value answer = method->run(job, self, args);
     pthread_mutex_unlock(&self->lock);
@@ -53,7 +53,7 @@ tffi_value optim_run(tffi_job *job, const tffi_value *args) {
 tffi_value optim_tensors(tffi_job *job, tffi_value params) {
     if (params.kind == TFFI_OBJECT)
         return TFFI_CALL(job, "params::trainable", params);
-    bool is_container = params.kind == TFFI_LIST || params.kind == TFFI_DICT;
+    bool is_container = inspect_is_container(params);
     tffi_value tensors = inspect_new_list(job, is_container ? inspect_count(params) : 1);
     for (int64_t i = 0; i < tensors.count; i++) {
         tensors.items[i] = is_container ? inspect_item(params, i) : params;
@@ -76,7 +76,7 @@ tffi_value optim_gradients(tffi_job *job, tffi_value tensors) {
 
 /* ---- Groups -------------------------------------------------------------------------------- */
 
-static void admit(tffi_job *job, optim_optimizer *self, tffi_value tensor, tffi_value key) {
+static void add_member(tffi_job *job, optim_optimizer *self, tffi_value tensor, tffi_value key) {
     if (lookup_find(self->members, key) >= 0)
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "a parameter appears twice, and would take two steps");
     else if (!TFFI_CALL(job, "is_leaf", tensor).integer &&
@@ -87,19 +87,17 @@ static void admit(tffi_job *job, optim_optimizer *self, tffi_value tensor, tffi_
 }
 
 /* Makes all of these tensors members, or none. */
-static void admit_all(tffi_job *job, optim_optimizer *self, tffi_value tensors) {
+static void add_members(tffi_job *job, optim_optimizer *self, tffi_value tensors) {
     int64_t *identities = job->api->allocate(job, tensors.count, sizeof *identities);
-    int64_t admitted = 0;
-    while (!job->status && admitted < tensors.count) {
-        identities[admitted] =
-            TFFI_CALL(job, "autograd::_identity", tensors.items[admitted]).integer;
-        admit(job, self, tensors.items[admitted],
-              tffi_span(TFFI_BYTES, &identities[admitted], sizeof *identities));
-        admitted += !job->status;
+    int64_t added = 0;
+    while (!job->status && added < tensors.count) {
+        identities[added] = TFFI_CALL(job, "autograd::_identity", tensors.items[added]).integer;
+        add_member(job, self, tensors.items[added],
+                   tffi_span(TFFI_BYTES, &identities[added], sizeof *identities));
+        added += !job->status;
     }
-    while (job->status && admitted-- > 0)
-        lookup_remove(self->members,
-                      tffi_span(TFFI_BYTES, &identities[admitted], sizeof *identities));
+    while (job->status && added-- > 0)
+        lookup_remove(self->members, tffi_span(TFFI_BYTES, &identities[added], sizeof *identities));
 }
 
 static void append_group(tffi_job *job, optim_optimizer *self, tffi_value params,
@@ -114,7 +112,7 @@ static void append_group(tffi_job *job, optim_optimizer *self, tffi_value params
     group.states = calloc((size_t)group.parameters.count + 1, sizeof *group.states);
     if (!groups || !group.states)
         TFFI_FAIL(job, TFFI_ERROR_MEMORY, "out of memory");
-    admit_all(job, self, group.parameters);
+    add_members(job, self, group.parameters);
     if (job->status)
         group_free(&group);
     else

@@ -134,7 +134,7 @@ static void load_group(tffi_job *job, const optim_algorithm *algorithm, optim_gr
     }
 }
 
-/* Builds the new groups on the side, so that a failure changes nothing. */
+/* Builds the new groups separately, so that a failure changes nothing. */
 static tffi_value load_state_dict(tffi_job *job, optim_optimizer *self, const tffi_value *args) {
     saved_states states = {.mapping = inspect_find(args[1], "state")};
     tffi_value saved = inspect_find(args[1], "param_groups");

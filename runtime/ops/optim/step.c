@@ -5,8 +5,8 @@
 
 enum { PARAMETER, GRADIENT, FIRST_SLOT, OPERAND_COUNT = FIRST_SLOT + SLOT_COUNT };
 
-/* A parameter that has a gradient. Members with equal keys share a batch. */
-typedef struct member {
+/* A parameter that has a gradient. Candidates with equal keys share a batch. */
+typedef struct candidate {
     struct {
         int64_t step;
         int32_t device, dtype;
@@ -14,10 +14,10 @@ typedef struct member {
     } key;
     tffi_value operands[OPERAND_COUNT]; /* None for a slot that is out of use */
     optim_state *state;
-} member;
+} candidate;
 
-static int compare_members(const void *left, const void *right) {
-    const member *a = left, *b = right;
+static int compare_keys(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
     return memcmp(&a->key, &b->key, sizeof a->key);
 }
 
@@ -70,11 +70,11 @@ static void view_as_real(tffi_job *job, tffi_value *operands) {
             operands[i] = TFFI_CALL(job, "view_as_real", operands[i]);
 }
 
-static member enlist(tffi_job *job, const optim_optimizer *self, const optim_group *group,
-                     int64_t index, tffi_value gradient) {
+static candidate make_candidate(tffi_job *job, const optim_optimizer *self,
+                                const optim_group *group, int64_t index, tffi_value gradient) {
     const optim_algorithm *algorithm = self->algorithm;
     tffi_value parameter = group->parameters.items[index];
-    member one = {.operands = {parameter, gradient}, .state = &group->states[index]};
+    candidate result = {.operands = {parameter, gradient}, .state = &group->states[index]};
     bool sparse = job->api->describe(job, gradient).layout != TFFI_STRIDED;
     if (sparse && !algorithm->takes_sparse)
         TFFI_FAIL(job, TFFI_ERROR_NOT_IMPLEMENTED, "%s doesn't take sparse gradients",
@@ -83,40 +83,41 @@ static member enlist(tffi_job *job, const optim_optimizer *self, const optim_gro
         optim_option needs = algorithm->slots[i].needs;
         if (needs && group->options.of[needs] == 0)
             continue;
-        if (one.state->slots[i].kind == TFFI_NONE)
-            one.state->slots[i] = job->api->hold(job, TFFI_CALL(job, "zeros_like", parameter));
-        one.operands[FIRST_SLOT + i] = one.state->slots[i];
+        if (result.state->slots[i].kind == TFFI_NONE)
+            result.state->slots[i] = job->api->hold(job, TFFI_CALL(job, "zeros_like", parameter));
+        result.operands[FIRST_SLOT + i] = result.state->slots[i];
     }
     tffi_array array = job->api->describe(job, parameter);
     if (array.dtype >= TFFI_COMPLEX32 && array.dtype <= TFFI_COMPLEX128 && !sparse) {
-        view_as_real(job, one.operands);
-        array = job->api->describe(job, one.operands[PARAMETER]);
+        view_as_real(job, result.operands);
+        array = job->api->describe(job, result.operands[PARAMETER]);
     }
-    one.key.step = one.state->steps + 1;
-    one.key.device = array.device;
-    one.key.dtype = array.dtype;
-    one.key.fusable = algorithm->fused && is_fusable(job, one.operands, &array);
-    return one;
+    result.key.step = result.state->steps + 1;
+    result.key.device = array.device;
+    result.key.dtype = array.dtype;
+    result.key.fusable = algorithm->fused && is_fusable(job, result.operands, &array);
+    return result;
 }
 
-static tffi_value column(tffi_job *job, const member *members, int64_t count, int operand) {
-    if (members->operands[operand].kind == TFFI_NONE)
+static tffi_value operand_list(tffi_job *job, const candidate *candidates, int64_t count,
+                               int operand) {
+    if (candidates->operands[operand].kind == TFFI_NONE)
         return tffi_list(NULL, 0);
     tffi_value list = inspect_new_list(job, count);
     for (int64_t i = 0; i < list.count; i++)
-        list.items[i] = members[i].operands[operand];
+        list.items[i] = candidates[i].operands[operand];
     return list;
 }
 
 static void update(tffi_job *job, const optim_optimizer *self, const optim_group *group,
-                   const member *members, int64_t count) {
-    optim_batch batch = {.parameters = column(job, members, count, PARAMETER),
-                         .gradients = column(job, members, count, GRADIENT),
-                         .step = members->key.step,
-                         .device = tffi_tagged(TFFI_DEVICE, members->key.device)};
+                   const candidate *candidates, int64_t count) {
+    optim_batch batch = {.parameters = operand_list(job, candidates, count, PARAMETER),
+                         .gradients = operand_list(job, candidates, count, GRADIENT),
+                         .step = candidates->key.step,
+                         .device = tffi_tagged(TFFI_DEVICE, candidates->key.device)};
     for (int i = 0; i < SLOT_COUNT; i++)
-        batch.slots[i] = column(job, members, count, FIRST_SLOT + i);
-    if (members->key.fusable) {
+        batch.slots[i] = operand_list(job, candidates, count, FIRST_SLOT + i);
+    if (candidates->key.fusable) {
         self->algorithm->fused(job, group->options.of, &batch);
         /* Or else a graph that saved the old weights would silently use the new ones. */
         TFFI_CALL(job, "autograd::_bump_versions", batch.parameters);
@@ -124,24 +125,24 @@ static void update(tffi_job *job, const optim_optimizer *self, const optim_group
         self->algorithm->unfused(job, group->options.of, &batch);
     }
     for (int64_t i = 0; i < count && !job->status; i++)
-        members[i].state->steps += batch.slots[0].count > 0;
+        candidates[i].state->steps += batch.slots[0].count > 0;
 }
 
 static void step_group(tffi_job *job, const optim_optimizer *self, const optim_group *group) {
     tffi_value gradients = TFFI_CALL(job, "autograd::_get_gradients", group->parameters);
-    member *members = job->api->allocate(job, gradients.count, sizeof *members);
+    candidate *candidates = job->api->allocate(job, gradients.count, sizeof *candidates);
     int64_t count = 0;
     for (int64_t i = 0; i < gradients.count && !job->status; i++)
         if (gradients.items[i].kind != TFFI_NONE)
-            members[count++] = enlist(job, self, group, i, gradients.items[i]);
+            candidates[count++] = make_candidate(job, self, group, i, gradients.items[i]);
     if (job->status || count == 0)
         return;
-    qsort(members, (size_t)count, sizeof *members, compare_members);
+    qsort(candidates, (size_t)count, sizeof *candidates, compare_keys);
     for (int64_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && compare_members(&members[first], &members[end]) == 0)
+        while (end < count && compare_keys(&candidates[first], &candidates[end]) == 0)
             end++;
         int64_t mark = job->api->mark(job);
-        update(job, self, group, &members[first], end - first);
+        update(job, self, group, &candidates[first], end - first);
         job->api->rewind(job, mark);
     }
 }

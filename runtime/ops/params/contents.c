@@ -8,16 +8,16 @@ static bool is_under(const params_entry *entry, tffi_value prefix, tffi_value *n
     return entry->tensor.kind == TFFI_TENSOR && params_strip(entry->path, prefix, name);
 }
 
-/* A dict of each tensor under the prefix that can learn, or that does, by its first name. */
-static tffi_value learners(tffi_job *job, const params_tree *tree, tffi_value prefix,
-                           bool with_frozen) {
+/* A dict of the parameters under the prefix, each by its first name. */
+static tffi_value parameter_dict(tffi_job *job, const params_tree *tree, tffi_value prefix,
+                                 bool with_frozen) {
     tffi_value dict = inspect_new_dict(job, tree->count), name;
     bool *listed = job->api->allocate(job, tree->count, sizeof *listed);
     for (int64_t i = 0; listed && i < tree->count; i++) {
         const params_entry *entry = &tree->entries[i];
-        if (entry->learns && !listed[entry->origin] && is_under(entry, prefix, &name) &&
+        if (entry->is_parameter && !listed[entry->tied_to] && is_under(entry, prefix, &name) &&
             (with_frozen || job->api->describe(job, entry->tensor).requires_grad)) {
-            listed[entry->origin] = true;
+            listed[entry->tied_to] = true;
             inspect_put(&dict, name, entry->tensor);
         }
     }
@@ -34,7 +34,7 @@ static tffi_value without_names(tffi_job *job, tffi_value dict) {
 static tffi_value named_trainable(tffi_job *job, params_tree *tree, tffi_value prefix,
                                   const tffi_value *args) {
     (void)args;
-    return learners(job, tree, prefix, false);
+    return parameter_dict(job, tree, prefix, false);
 }
 
 static tffi_value trainable(tffi_job *job, params_tree *tree, tffi_value prefix,
@@ -45,7 +45,7 @@ static tffi_value trainable(tffi_job *job, params_tree *tree, tffi_value prefix,
 /* An optimizer steps whatever has a gradient, so a frozen tensor loses its last one. */
 static tffi_value freeze(tffi_job *job, params_tree *tree, tffi_value prefix,
                          const tffi_value *args) {
-    tffi_value tensors = without_names(job, learners(job, tree, prefix, true));
+    tffi_value tensors = without_names(job, parameter_dict(job, tree, prefix, true));
     for (int64_t i = 0; i < tensors.count; i++)
         TFFI_CALL(job, "requires_grad_", tensors.items[i], tffi_bool(!args[1].integer));
     if (args[1].integer)
@@ -111,13 +111,13 @@ static tffi_value report(tffi_job *job, params_tree *tree, tffi_value prefix,
 }
 
 static tffi_value fail_as_unused(tffi_job *job, tffi_value unused) {
-    enum { MOST_SHOWN = 10 };
+    enum { MAX_SHOWN = 10 };
     tffi_value text = tffi_string("");
-    for (int64_t i = 0; i < unused.count && i < MOST_SHOWN; i++)
+    for (int64_t i = 0; i < unused.count && i < MAX_SHOWN; i++)
         text = job->api->format(job, "%s%s'%s'", text.text, i ? ", " : "", unused.items[i].text);
     return TFFI_FAIL(job, TFFI_ERROR_VALUE, "no module asked for %" PRId64 " of the keys: %s%s",
                      unused.count, text.text,
-                     unused.count > MOST_SHOWN ? ", ... (params::report lists all)" : "");
+                     unused.count > MAX_SHOWN ? ", ... (params::report lists all)" : "");
 }
 
 static tffi_value finish(tffi_job *job, params_tree *tree, tffi_value prefix,

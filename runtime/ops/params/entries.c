@@ -31,18 +31,12 @@ static tffi_value append(tffi_job *job, params_tree *tree, params_entry entry) {
     return entry.tensor;
 }
 
-static tffi_array array_of_shape(tffi_job *job, tffi_value shape) {
-    int64_t *sizes = job->api->allocate(job, shape.count, sizeof *sizes);
-    for (int64_t i = 0; sizes && i < shape.count; i++)
-        sizes[i] = shape.items[i].integer;
-    return (tffi_array){.shape = sizes, .rank = sizes ? (int32_t)shape.count : 0};
-}
-
 static void check_shape(tffi_job *job, tffi_value path, tffi_value tensor, tffi_value shape) {
-    tffi_array found = job->api->describe(job, tensor), wanted = array_of_shape(job, shape);
-    if (!inspect_same_shape(&found, &wanted))
+    tffi_array loaded = job->api->describe(job, tensor),
+               wanted = inspect_array_of_shape(job, shape);
+    if (!inspect_same_shape(&loaded, &wanted))
         TFFI_FAIL(job, TFFI_ERROR_VALUE, "'%s' has shape %s, but the module asks for %s", path.text,
-                  inspect_shape_text(job, &found), inspect_shape_text(job, &wanted));
+                  inspect_shape_text(job, &loaded), inspect_shape_text(job, &wanted));
 }
 
 static bool ends_with(tffi_value path, tffi_value end) {
@@ -95,8 +89,8 @@ static tffi_value module_of(tffi_value path) {
 }
 
 /* The chain is copied, since a callback may finish the store. */
-static params_offer ask(tffi_job *job, const params_tree *tree, tffi_value path, tffi_value shape,
-                        bool accept_fresh) {
+static params_answer ask(tffi_job *job, const params_tree *tree, tffi_value path, tffi_value shape,
+                         bool accept_fresh) {
     return params_loader_ask(job, job->api->copy(job, tree->loaders), path, shape, accept_fresh);
 }
 
@@ -106,25 +100,25 @@ static tffi_value create(tffi_job *job, params_tree *tree, tffi_value path,
     /* A layer that was trained without its optional bias must not gain a fresh one. */
     bool accept_fresh =
         !args[OPTIONAL].integer || lookup_find(tree->loaded_modules, module_of(path)) < 0;
-    params_offer offer = ask(job, tree, path, args[SHAPE], accept_fresh);
-    params_entry entry = {.path = path, .fresh = offer.fresh};
+    params_answer answer = ask(job, tree, path, args[SHAPE], accept_fresh);
+    params_entry entry = {.path = path, .fresh = answer.fresh};
     if (job->status)
         return tffi_none();
-    if (offer.fresh) {
+    if (answer.fresh) {
         entry.tensor = initialized(job, tree, args);
-    } else if (offer.tensor.kind == TFFI_TENSOR) {
-        check_shape(job, path, offer.tensor, args[SHAPE]);
-        entry.tensor = copy_of(job, tree, offer.tensor, args[DTYPE]);
+    } else if (answer.tensor.kind == TFFI_TENSOR) {
+        check_shape(job, path, answer.tensor, args[SHAPE]);
+        entry.tensor = copy_of(job, tree, answer.tensor, args[DTYPE]);
         lookup_set(job, &tree->loaded_modules, module_of(path), 0);
     } else if (!args[OPTIONAL].integer) {
         return fail_as_missing(job, tree, path);
     }
-    entry.learns =
+    entry.is_parameter =
         entry.tensor.kind == TFFI_TENSOR && !args[BUFFER].integer &&
         (is_floating(job, entry.tensor) || TFFI_CALL(job, "is_complex", entry.tensor).integer);
-    if (entry.learns && !args[FROZEN].integer)
+    if (entry.is_parameter && !args[FROZEN].integer)
         TFFI_CALL(job, "requires_grad_", entry.tensor);
-    entry.origin = tree->count;
+    entry.tied_to = tree->count;
     return append(job, tree, entry);
 }
 
@@ -151,15 +145,12 @@ static tffi_value get(tffi_job *job, params_tree *tree, tffi_value prefix, const
 static void check_agreement(tffi_job *job, const params_tree *tree, const params_entry *target,
                             tffi_value path) {
     tffi_array array = job->api->describe(job, target->tensor);
-    tffi_value shape = inspect_new_list(job, array.rank);
-    for (int64_t i = 0; i < shape.count; i++)
-        shape.items[i] = tffi_int(array.shape[i]);
-    tffi_value offered = ask(job, tree, path, shape, false).tensor;
-    if (offered.kind != TFFI_TENSOR)
+    tffi_value shape = inspect_ints(job, array.shape, array.rank);
+    tffi_value loaded = ask(job, tree, path, shape, false).tensor;
+    if (loaded.kind != TFFI_TENSOR)
         return;
-    check_shape(job, path, offered, shape);
-    if (!TFFI_CALL(job, "equal", TFFI_CALL(job, "to.other", offered, target->tensor),
-                   target->tensor)
+    check_shape(job, path, loaded, shape);
+    if (!TFFI_CALL(job, "equal", TFFI_CALL(job, "to.other", loaded, target->tensor), target->tensor)
              .integer)
         TFFI_FAIL(job, TFFI_ERROR_VALUE,
                   "'%s' is tied to '%s', but a loader has other values for it: skip or rename them",
@@ -174,7 +165,7 @@ static tffi_value tie(tffi_job *job, params_tree *tree, tffi_value prefix, const
                          path.text, (int)args[2].count, args[2].text);
     params_entry entry = tree->entries[position];
     position = lookup_find(tree->positions, path);
-    if (position >= 0 && tree->entries[position].origin != entry.origin)
+    if (position >= 0 && tree->entries[position].tied_to != entry.tied_to)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "can't tie '%s', which is another entry already",
                          path.text);
     if (position >= 0)

@@ -63,26 +63,26 @@ tffi_value params_loader_chain(tffi_job *job, tffi_value loaders) {
 
 /* ---- Using them ---------------------------------------------------------------------------- */
 
-params_offer params_loader_ask(tffi_job *job, tffi_value chain, tffi_value path, tffi_value shape,
-                               bool accept_fresh) {
-    params_offer offer = {0};
-    for (int64_t i = 0; i < chain.count && offer.tensor.kind == TFFI_NONE && !offer.fresh; i++) {
+params_answer params_loader_ask(tffi_job *job, tffi_value chain, tffi_value path, tffi_value shape,
+                                bool accept_fresh) {
+    params_answer answer = {0};
+    for (int64_t i = 0; i < chain.count && answer.tensor.kind == TFFI_NONE && !answer.fresh; i++) {
         const params_loader *self = job->api->object_get(job, chain.items[i], &loader_class);
         tffi_value rest;
         if (!self || !params_strip(path, self->prefix, &rest))
             continue;
         int64_t position = lookup_find(self->positions, path);
         if (position >= 0)
-            offer.tensor = inspect_item(self->tensors, position);
+            answer.tensor = inspect_item(self->tensors, position);
         else if (self->function.kind != TFFI_NONE)
-            offer.tensor = job->api->invoke(job, self->function, TFFI_ITEMS(rest, shape));
+            answer.tensor = job->api->invoke(job, self->function, TFFI_ITEMS(rest, shape));
         else
-            offer.fresh = accept_fresh && self->tensors.kind == TFFI_NONE;
+            answer.fresh = accept_fresh && self->tensors.kind == TFFI_NONE;
     }
-    if (offer.tensor.kind != TFFI_NONE && offer.tensor.kind != TFFI_TENSOR)
+    if (answer.tensor.kind != TFFI_NONE && answer.tensor.kind != TFFI_TENSOR)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "a loader must return a tensor or None for '%s'",
                   path.text);
-    return offer;
+    return answer;
 }
 
 tffi_value params_loader_paths(tffi_job *job, tffi_value chain) {

@@ -6,7 +6,6 @@
 
 #include "ops/inspect.h"
 #include "ops/lookup.h"
-#include "ops/ops.h"
 
 /* ---- Paths --------------------------------------------------------------------------------- */
 
@@ -36,14 +35,14 @@ void params_gather(tffi_job *job, params_loader *loader, tffi_value source, tffi
 /* A list of Loader objects from what params::store was given. */
 tffi_value params_loader_chain(tffi_job *job, tffi_value loaders);
 
-/* What a chain has for a path: a tensor, leave to initialise one, or nothing. */
-typedef struct params_offer {
+/* The loaders' answer for a path: a tensor, permission to initialise one, or nothing. */
+typedef struct params_answer {
     tffi_value tensor;
     bool fresh;
-} params_offer;
+} params_answer;
 
-params_offer params_loader_ask(tffi_job *job, tffi_value chain, tffi_value path, tffi_value shape,
-                               bool accept_fresh);
+params_answer params_loader_ask(tffi_job *job, tffi_value chain, tffi_value path, tffi_value shape,
+                                bool accept_fresh);
 
 /* The paths that a chain's files and dicts hold, as a list. */
 tffi_value params_loader_paths(tffi_job *job, tffi_value chain);
@@ -59,8 +58,8 @@ void params_initialize(tffi_job *job, tffi_value tensor, tffi_value init, tffi_v
 
 typedef struct params_entry {
     tffi_value path, tensor; /* held; the tensor is None for an absent optional entry */
-    int64_t origin;          /* the entry that this one is tied to, or else its own position */
-    bool learns;             /* it is no buffer, and of a dtype that can have a gradient */
+    int64_t tied_to;         /* the entry that this one is tied to, or else its own position */
+    bool is_parameter;       /* it is not a buffer, and its dtype can have a gradient */
     bool fresh;
 } params_entry;
 
@@ -68,7 +67,7 @@ typedef struct params_entry {
 typedef struct params_tree {
     pthread_mutex_t lock; /* recursive, since a callback may use the store */
     tffi_value loaders;   /* None once finished */
-    tffi_value unused;    /* once finished, the paths that the loaders had to spare */
+    tffi_value unused;    /* once finished, the loaders' paths that no module asked for */
     tffi_value dtype, device;
     params_entry *entries; /* in order of first request. A callback may move them. */
     int64_t count, capacity;

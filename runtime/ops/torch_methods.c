@@ -1,48 +1,42 @@
 /* Tensor methods that PyTorch writes in its Python layer: sizes, casts and moves. */
-#include "ops/ops.h"
-
-static tffi_value integers(tffi_job *job, const int64_t *numbers, int32_t count) {
-    tffi_value *items = job->api->allocate(job, count, sizeof *items);
-    for (int32_t i = 0; items && i < count; i++)
-        items[i] = tffi_int(numbers[i]);
-    return tffi_list(items, count);
-}
+#include "ops/inspect.h"
+#include "ops/wrappers.h"
 
 static tffi_value size(tffi_job *job, const tffi_value *args) {
     tffi_array array = job->api->describe(job, args[0]);
-    return integers(job, array.shape, array.rank);
+    return inspect_ints(job, array.shape, array.rank);
 }
 
 static tffi_value stride(tffi_job *job, const tffi_value *args) {
     tffi_array array = job->api->describe(job, args[0]);
     if (array.layout != TFFI_STRIDED)
         return TFFI_FAIL(job, TFFI_ERROR_VALUE, "only a tensor of the strided layout has strides");
-    return integers(job, array.strides, array.rank);
+    return inspect_ints(job, array.strides, array.rank);
 }
 
 static tffi_value element_size(tffi_job *job, const tffi_value *args) {
     return tffi_int(job->api->describe(job, args[0]).element_size);
 }
 
-typedef enum difference { DIFFERS_NOT, DIFFERS, DIFFERS_MAYBE } difference;
+typedef enum comparison { SAME, DIFFERENT, UNKNOWN } comparison;
 
-/* How the tensor stands to what a cast or a move would make it. A nested one can't tell. */
-static difference compare(tffi_job *job, tffi_value self, tffi_value wanted,
+/* Whether the tensor already has this dtype or device. Unknown for a nested tensor. */
+static comparison compare(tffi_job *job, tffi_value self, tffi_value wanted,
                           tffi_value memory_format) {
     tffi_array array = job->api->describe(job, self);
     if (job->status == TFFI_ERROR_NOT_IMPLEMENTED) {
         job->api->recover(job);
-        return DIFFERS_MAYBE;
+        return UNKNOWN;
     }
     if (memory_format.kind != TFFI_NONE)
-        return DIFFERS_MAYBE;
-    int64_t present = wanted.kind == TFFI_DTYPE ? array.dtype : array.device;
-    return wanted.integer == present ? DIFFERS_NOT : DIFFERS;
+        return UNKNOWN;
+    int64_t current = wanted.kind == TFFI_DTYPE ? array.dtype : array.device;
+    return wanted.integer == current ? SAME : DIFFERENT;
 }
 
 static tffi_value move(tffi_job *job, tffi_value self, tffi_value device, tffi_value non_blocking,
                        tffi_value copy, tffi_value memory_format) {
-    if (!copy.integer && compare(job, self, device, memory_format) == DIFFERS_NOT)
+    if (!copy.integer && compare(job, self, device, memory_format) == SAME)
         return self;
     return TFFI_CALL(job, "to.dtype_layout", self, tffi_named("device", device),
                      tffi_named("non_blocking", non_blocking), tffi_named("copy", copy),
@@ -67,28 +61,21 @@ static tffi_value cuda(tffi_job *job, const tffi_value *args) {
 
 static tffi_value cast(tffi_job *job, const tffi_value *args) {
     tffi_value dtype = tffi_dtype(*(const int32_t *)job->data);
-    difference found = compare(job, args[0], dtype, args[1]);
-    if (found == DIFFERS_NOT)
+    comparison result = compare(job, args[0], dtype, args[1]);
+    if (result == SAME)
         return args[0];
-    if (found == DIFFERS) /* all that `to` would do after finding the same */
+    if (result == DIFFERENT) /* `to` would only repeat the comparison and call this */
         return TFFI_CALL(job, "_to_copy", args[0], tffi_named("dtype", dtype));
     return TFFI_CALL(job, "to.dtype", args[0], dtype, tffi_named("memory_format", args[1]));
 }
 
 #define FORMAT "*, MemoryFormat? memory_format=None) -> Tensor(a)"
 
-#define METHOD(signature, function, text)                                                          \
-    {                                                                                              \
-        .schema = "aten::" signature, .kernel = (function), .doc = (text),                         \
-        .flags = TFFI_OP_METHOD | TFFI_OP_QUICK                                                    \
-    }
-
+#define METHOD(signature, function, text, ...)                                                     \
+    { KERNEL_FIELDS("aten::" signature, TFFI_OP_METHOD, text, function), __VA_ARGS__ }
 #define CAST(name, dtype, code)                                                                    \
-    {                                                                                              \
-        .schema = "aten::" name "(Tensor(a) self, " FORMAT, .kernel = cast,                        \
-        .data = &(int32_t){code}, .doc = "The tensor as " dtype ".",                               \
-        .flags = TFFI_OP_METHOD | TFFI_OP_QUICK                                                    \
-    }
+    METHOD(name "(Tensor(a) self, " FORMAT, cast, "The tensor as " dtype ".",                      \
+           .data = &(int32_t){code})
 
 const tffi_op_def method_ops[] = {
     METHOD("size.all(Tensor self) -> int[]", size, "The size of every dimension."),

@@ -3,7 +3,6 @@
  * A binding's function or method NAME is torch::NAME where that exists. The overloads in aten::
  * only take calls that no schema of libtorch does. */
 #include "ops/functional/functional.h"
-#include "ops/inspect.h"
 
 static void check_centring(tffi_job *job, tffi_value *args) {
     enum { CENTER = 5, ALIGN_TO_WINDOW = 10 };
@@ -11,7 +10,7 @@ static void check_centring(tffi_job *job, tffi_value *args) {
         REFUSE(job, "stft: align_to_window needs center=False");
 }
 
-static void code_compute_mode(tffi_job *job, tffi_value *args) {
+static void encode_compute_mode(tffi_job *job, tffi_value *args) {
     static const char *const modes[] = {"use_mm_for_euclid_dist_if_necessary",
                                         "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist",
                                         NULL};
@@ -53,9 +52,9 @@ static tffi_value norm(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value nonzero(tffi_job *job, const tffi_value *args) {
-    tffi_value found =
+    tffi_value result =
         TFFI_CALL(job, args[1].integer ? "nonzero_numpy" : "nonzero.default", args[0]);
-    return args[1].integer ? tffi_tuple(found.items, found.count) : found;
+    return args[1].integer ? tffi_tuple(result.items, result.count) : result;
 }
 
 /* `dims` is a count, a pair of lists, or a tensor that holds either. */
@@ -86,26 +85,26 @@ static tffi_value tensordot(tffi_job *job, const tffi_value *args) {
     return call_given(job, "tensordot", TFFI_ITEMS(args[A], args[B], pair[0], pair[1], out));
 }
 
-/* Of the three results of libtorch's ops for distinct elements, those that were asked for. */
-static tffi_value keep_wanted(tffi_job *job, tffi_value found, tffi_value inverse,
+/* Keeps those of the three results of libtorch's unique ops that the caller asked for. */
+static tffi_value keep_wanted(tffi_job *job, tffi_value result, tffi_value inverse,
                               tffi_value counts) {
     if (job->status)
         return tffi_none();
-    tffi_value wanted[3] = {tffi_named("output", found.items[0])};
+    tffi_value wanted[3] = {tffi_named("output", result.items[0])};
     int64_t count = 1;
     if (inverse.integer)
-        wanted[count++] = tffi_named("inverse_indices", found.items[1]);
+        wanted[count++] = tffi_named("inverse_indices", result.items[1]);
     if (counts.integer)
-        wanted[count++] = tffi_named("counts", found.items[2]);
+        wanted[count++] = tffi_named("counts", result.items[2]);
     return count == 1 ? tffi_named(NULL, wanted[0])
                       : job->api->copy(job, tffi_tuple(wanted, count));
 }
 
 static tffi_value unique(tffi_job *job, const tffi_value *args) {
-    tffi_value found = is_given(args[4]) ? TFFI_CALL(job, "unique_dim", args[0], args[4], args[1],
-                                                     args[2], args[3])
-                                         : job->api->call(job, "_unique2", args, 4);
-    return keep_wanted(job, found, args[2], args[3]);
+    tffi_value result = is_given(args[4]) ? TFFI_CALL(job, "unique_dim", args[0], args[4], args[1],
+                                                      args[2], args[3])
+                                          : job->api->call(job, "_unique2", args, 4);
+    return keep_wanted(job, result, args[2], args[3]);
 }
 
 static tffi_value unique_consecutive(tffi_job *job, const tffi_value *args) {
@@ -118,13 +117,13 @@ static tffi_value lu(tffi_job *job, const tffi_value *args) {
     const tffi_value outputs = args[OUTPUTS];
     if (is_given(outputs) && outputs.count != count)
         return TFFI_FAIL(job, TFFI_ERROR_TYPE, "lu: out must have %" PRId64 " tensors", count);
-    tffi_value found = TFFI_CALL(job, "_lu_with_info", args[SELF], args[PIVOT],
-                                 tffi_bool(!args[GET_INFOS].integer));
+    tffi_value result = TFFI_CALL(job, "_lu_with_info", args[SELF], args[PIVOT],
+                                  tffi_bool(!args[GET_INFOS].integer));
     for (int64_t i = 0; i < outputs.count && !job->status; i++) {
-        TFFI_CALL(job, "resize_as_", inspect_item(outputs, i), inspect_item(found, i));
-        TFFI_CALL(job, "copy_", inspect_item(outputs, i), inspect_item(found, i));
+        TFFI_CALL(job, "resize_as_", inspect_item(outputs, i), inspect_item(result, i));
+        TFFI_CALL(job, "copy_", inspect_item(outputs, i), inspect_item(result, i));
     }
-    return tffi_tuple(is_given(outputs) ? outputs.items : found.items, count);
+    return tffi_tuple(is_given(outputs) ? outputs.items : result.items, count);
 }
 
 static tffi_value unravel_index(tffi_job *job, const tffi_value *args) {
@@ -140,15 +139,16 @@ static tffi_value unravel_index(tffi_job *job, const tffi_value *args) {
             return REFUSE(job, "unravel_index: shape has a negative size, or too many elements");
     }
     const tffi_value device = tffi_named("device", tffi_tagged(TFFI_DEVICE, indices.device));
-    tffi_value found = TFFI_CALL(job, "unsqueeze", args[0], tffi_int(-1));
-    found =
-        TFFI_CALL(job, "floor_divide", found, TFFI_CALL(job, "torchffi::tensor", steps, device));
-    found = TFFI_CALL(job, "remainder", found, TFFI_CALL(job, "torchffi::tensor", args[1], device));
-    return TFFI_CALL(job, "unbind", found, tffi_int(-1));
+    tffi_value result = TFFI_CALL(job, "unsqueeze", args[0], tffi_int(-1));
+    result =
+        TFFI_CALL(job, "floor_divide", result, TFFI_CALL(job, "torchffi::tensor", steps, device));
+    result =
+        TFFI_CALL(job, "remainder", result, TFFI_CALL(job, "torchffi::tensor", args[1], device));
+    return TFFI_CALL(job, "unbind", result, tffi_int(-1));
 }
 
-#define FUNCTION(signature, ...) ROW_FIELDS("torch::" signature, 0, __VA_ARGS__)
-#define METHOD(signature, ...) ROW_FIELDS("torch::" signature, TFFI_OP_METHOD, __VA_ARGS__)
+#define FUNCTION(signature, ...) WRAP_FIELDS("torch::" signature, 0, __VA_ARGS__)
+#define METHOD(signature, ...) WRAP_FIELDS("torch::" signature, TFFI_OP_METHOD, __VA_ARGS__)
 
 #define NORM "int[1]? dim=None, bool keepdim=False, "
 #define NORM_CALL "torch::norm.default(self, p, dim, keepdim, dtype=dtype)"
@@ -187,7 +187,7 @@ const tffi_op_def torch_ops[] = {
     {FUNCTION("cdist(Tensor x1, Tensor x2, float p=2.0, "
               "str compute_mode=\"use_mm_for_euclid_dist_if_necessary\") -> Tensor",
               "The distance between each row of `x1` and each of `x2`.", "cdist",
-              code_compute_mode)},
+              encode_compute_mode)},
     {FUNCTION("numel(Tensor self) -> int", "The count of elements.", "numel")},
     {FUNCTION("get_device(Tensor self) -> int", "The number of the tensor's GPU, or -1.",
               "get_device")},
@@ -232,37 +232,38 @@ const tffi_op_def torch_ops[] = {
 };
 
 const tffi_op_def overload_ops[] = {
-    {ROW_FIELDS(
+    {WRAP_FIELDS(
          "aten::cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *, "
          "int ignore_index=-100, str reduction=\"mean\", float label_smoothing=0.0) -> Tensor",
          0, "The cross entropy of logits with class labels or probabilities.",
          "cross_entropy_loss(input, target, weight, reduction, ignore_index, label_smoothing)"),
      .roles = "target=label ignore_index=index"},
-    {ROW_FIELDS("aten::dropout.functional(Tensor input, float p=0.5, bool training=True, " INPLACE,
-                0, "Dropout with the parameters and defaults of torch.nn.functional.", "dropout")},
-    {ROW_FIELDS("aten::logsigmoid(Tensor input) -> Tensor", 0, "The logarithm of the sigmoid.",
-                "log_sigmoid")},
-    {ROW_FIELDS(
+    {WRAP_FIELDS("aten::dropout.functional(Tensor input, float p=0.5, bool training=True, " INPLACE,
+                 0, "Dropout with the parameters and defaults of torch.nn.functional.", "dropout")},
+    {WRAP_FIELDS("aten::logsigmoid(Tensor input) -> Tensor", 0, "The logarithm of the sigmoid.",
+                 "log_sigmoid")},
+    {WRAP_FIELDS(
          "aten::normalize(Tensor input, float p=2.0, int[1] dim=1, float eps=1e-12) -> Tensor", 0,
          "Divides by the p-norm along `dim`, or by `eps` where that is larger.",
          "functional::normalize"),
      .roles = "dim=dim"},
-    {ROW_FIELDS("aten::norm.any_dim(Tensor self, Scalar? p=None, " NORM
-                "*, ScalarType? dtype=None) -> Tensor",
-                TFFI_OP_METHOD, "The p-norm over some dimensions or all. p is 2 unless given.",
-                NORM_CALL),
+    {WRAP_FIELDS("aten::norm.any_dim(Tensor self, Scalar? p=None, " NORM
+                 "*, ScalarType? dtype=None) -> Tensor",
+                 TFFI_OP_METHOD, "The p-norm over some dimensions or all. p is 2 unless given.",
+                 NORM_CALL),
      .roles = "dim=dim"},
-    {ROW_FIELDS("aten::norm.named(Tensor self, str p, " NORM "*, ScalarType? dtype=None) -> Tensor",
-                TFFI_OP_METHOD,
-                "The Frobenius norm for p=\"fro\", or the nuclear norm for p=\"nuc\".", NORM_CALL),
+    {WRAP_FIELDS("aten::norm.named(Tensor self, str p, " NORM
+                 "*, ScalarType? dtype=None) -> Tensor",
+                 TFFI_OP_METHOD,
+                 "The Frobenius norm for p=\"fro\", or the nuclear norm for p=\"nuc\".", NORM_CALL),
      .roles = "dim=dim"},
     {KERNEL_FIELDS("aten::nonzero.as_tuple(Tensor self, *, bool as_tuple) -> Any", TFFI_OP_METHOD,
                    "The indices of the nonzero elements: with `as_tuple`, a tensor for each "
                    "dimension.",
                    nonzero),
      .roles = "-> index"},
-    {ROW_FIELDS("aten::copy_.number(Tensor(a!) self, Scalar src) -> Tensor(a!)", TFFI_OP_METHOD,
-                "Sets every element to a number.", "fill_")},
+    {WRAP_FIELDS("aten::copy_.number(Tensor(a!) self, Scalar src) -> Tensor(a!)", TFFI_OP_METHOD,
+                 "Sets every element to a number.", "fill_")},
     {TENSORDOT("aten::tensordot.count", "int dims=2) -> Tensor", BY_COUNT)},
     {UNIQUE("aten::unique", "bool sorted=True, ", unique, DISTINCT)},
     {0},

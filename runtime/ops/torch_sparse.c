@@ -10,7 +10,7 @@ static tffi_value as_tensor(tffi_job *job, tffi_value data, tffi_value dtype, tf
                      tffi_named("dtype", dtype), tffi_named("device", device));
 }
 
-/* `count` tensors or lists of indices open the arguments: one for COO, and two for the rest. */
+/* The first `count` arguments are indices, as tensors or lists: one for COO, else two. */
 static tffi_value construct(tffi_job *job, const tffi_value *args, int64_t count) {
     const bool is_coo = count == 1;
     const tffi_value *options = args + count;
@@ -32,11 +32,11 @@ static tffi_value construct(tffi_job *job, const tffi_value *args, int64_t count
     parts[count++] = tffi_named("pin_memory", options[PIN_MEMORY]);
     if (is_coo)
         parts[count++] = tffi_named("is_coalesced", options[IS_COALESCED]);
-    tffi_value made = job->api->call(job, is_coo ? "sparse_coo_tensor" : "sparse_compressed_tensor",
-                                     parts, count);
+    tffi_value tensor = job->api->call(
+        job, is_coo ? "sparse_coo_tensor" : "sparse_compressed_tensor", parts, count);
 
     if (options[CHECK].integer) {
-        parts[part_count] = TFFI_CALL(job, "size.all", made);
+        parts[part_count] = TFFI_CALL(job, "size.all", tensor);
         parts[part_count + 1] = options[is_coo ? IS_COALESCED : LAYOUT];
         job->api->call(job,
                        is_coo ? "_validate_sparse_coo_tensor_args"
@@ -44,20 +44,20 @@ static tffi_value construct(tffi_job *job, const tffi_value *args, int64_t count
                        parts, part_count + 2);
     }
     if (options[REQUIRES_GRAD].integer)
-        TFFI_CALL(job, "requires_grad_", made);
-    return made;
+        TFFI_CALL(job, "requires_grad_", tensor);
+    return tensor;
 }
 
 static tffi_value coo(tffi_job *job, const tffi_value *args) { return construct(job, args, 1); }
 
 /* The job's data names the layout that the function makes, or is null if it makes any. */
 static tffi_value compressed(tffi_job *job, const tffi_value *args) {
-    tffi_value made = construct(job, args, 2);
+    tffi_value tensor = construct(job, args, 2);
     if (job->data && !job->status &&
-        strcmp(ops_api->code_name(TFFI_LAYOUT, job->api->describe(job, made).layout), job->data) !=
-            0)
+        strcmp(ops_api->code_name(TFFI_LAYOUT, job->api->describe(job, tensor).layout),
+               job->data) != 0)
         return REFUSE(job, "layout must be %s", (const char *)job->data);
-    return made;
+    return tensor;
 }
 
 #define OPTIONS(layout)                                                                            \
@@ -86,12 +86,12 @@ static tffi_value compressed(tffi_job *job, const tffi_value *args) {
 const tffi_op_def sparse_ops[] = {
     {COO("", "Tensor")},
     {COO(".lists", "int[][]")},
-    {ROW_FIELDS("torch::sparse_coo_tensor.size(int[] size, *, ScalarType? dtype=None, "
-                "Layout? layout=None, Device? device=None, bool requires_grad=False, "
-                "bool? check_invariants=None) -> Tensor",
-                0, "A sparse tensor of zeros.",
-                "sparse_coo_tensor(size, dtype=dtype, layout=layout, device=device, "
-                "requires_grad=requires_grad)")},
+    {WRAP_FIELDS("torch::sparse_coo_tensor.size(int[] size, *, ScalarType? dtype=None, "
+                 "Layout? layout=None, Device? device=None, bool requires_grad=False, "
+                 "bool? check_invariants=None) -> Tensor",
+                 0, "A sparse tensor of zeros.",
+                 "sparse_coo_tensor(size, dtype=dtype, layout=layout, device=device, "
+                 "requires_grad=requires_grad)")},
     LAYOUT_OF("sparse_csr", "crow_indices", "col_indices"),
     LAYOUT_OF("sparse_bsr", "crow_indices", "col_indices"),
     LAYOUT_OF("sparse_csc", "ccol_indices", "row_indices"),

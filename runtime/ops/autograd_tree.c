@@ -1,16 +1,19 @@
-/* A hole is a None with a payload, which no host's None has. */
-#include "autograd_holes.h"
+/* Flattens and unflattens values. A placeholder is a None with a payload, which no host's None has.
+ */
+#include "autograd_tree.h"
 
 #include "inspect.h"
 
-#define HOLE tffi_tagged(TFFI_NONE, INT64_MIN)
+#define PLACEHOLDER tffi_tagged(TFFI_NONE, INT64_MIN)
 
-bool holes_is_one(tffi_value value) { return value.kind == TFFI_NONE && value.a == HOLE.a; }
+bool tree_is_placeholder(tffi_value value) {
+    return value.kind == TFFI_NONE && value.a == PLACEHOLDER.a;
+}
 
 static bool is_tensor(tffi_value value) { return value.kind == TFFI_TENSOR; }
 
 static bool has_items(tffi_value value, int32_t levels) {
-    return levels > 0 && (value.kind == TFFI_LIST || value.kind == TFFI_DICT);
+    return levels > 0 && inspect_is_container(value);
 }
 
 static int64_t count_where(bool (*wanted)(tffi_value), tffi_value value, int32_t levels) {
@@ -20,8 +23,8 @@ static int64_t count_where(bool (*wanted)(tffi_value), tffi_value value, int32_t
     return count;
 }
 
-int64_t holes_count(tffi_value skeleton) {
-    return count_where(holes_is_one, skeleton, HOLES_ALL_LEVELS);
+int64_t tree_count(tffi_value spec) {
+    return count_where(tree_is_placeholder, spec, TREE_ALL_LEVELS);
 }
 
 /* Copies a value, swapping each wanted item with the next of the list `others`. */
@@ -43,17 +46,17 @@ static tffi_value swap_where(tffi_job *job, bool (*wanted)(tffi_value), tffi_val
     return tffi_named(value.name, copy);
 }
 
-parts holes_split(tffi_job *job, tffi_value value, int32_t levels) {
+flat_tree tree_flatten(tffi_job *job, tffi_value value, int32_t levels) {
     tffi_value tensors = inspect_new_list(job, count_where(is_tensor, value, levels));
     for (int64_t i = 0; i < tensors.count; i++)
-        tensors.items[i] = HOLE;
+        tensors.items[i] = PLACEHOLDER;
     tffi_value rest = tensors;
-    return (parts){swap_where(job, is_tensor, value, levels, &rest), tensors};
+    return (flat_tree){swap_where(job, is_tensor, value, levels, &rest), tensors};
 }
 
-tffi_value holes_fill(tffi_job *job, tffi_value skeleton, tffi_value items) {
+tffi_value tree_unflatten(tffi_job *job, tffi_value spec, tffi_value items) {
     tffi_value rest = inspect_new_list(job, items.count);
     for (int64_t i = 0; i < rest.count; i++)
         rest.items[i] = items.items[i];
-    return swap_where(job, holes_is_one, skeleton, HOLES_ALL_LEVELS, &rest);
+    return swap_where(job, tree_is_placeholder, spec, TREE_ALL_LEVELS, &rest);
 }

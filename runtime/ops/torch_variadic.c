@@ -1,5 +1,5 @@
-/* Functions to which PyTorch's Python layer gives a list's items one by one. A schema has no
- * varying count of parameters, so these take up to twelve, and the list itself serves for more. */
+/* Variadic functions of PyTorch's Python layer. A schema can't be variadic, so these take up to
+ * twelve operands. More go in a list. */
 #include "ops/functional/functional.h"
 
 enum { OPERAND_COUNT = 12 };
@@ -39,14 +39,13 @@ static tffi_value einsum(tffi_job *job, const tffi_value *args) {
 }
 
 /* Appends the letters for a list of numbers and ellipses. */
-static const char *spell_subscripts(tffi_job *job, const char *text, tffi_value list) {
+static const char *append_subscripts(tffi_job *job, const char *text, tffi_value list) {
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
     if (list.kind != TFFI_LIST)
         TFFI_FAIL(job, TFFI_ERROR_TYPE, "einsum: a list of subscripts must follow each tensor");
     for (int64_t i = 0; i < list.count && !job->status; i++) {
         const tffi_value item = list.items[i];
-        double number =
-            item.kind == TFFI_INT || item.kind == TFFI_FLOAT ? functional_real(item) : -1;
+        double number = item.kind == TFFI_INT || item.kind == TFFI_FLOAT ? inspect_real(item) : -1;
         if (item.kind == TFFI_ELLIPSIS)
             text = job->api->format(job, "%s...", text).text;
         else if (number >= 0 && number < sizeof letters - 1 && number == (int)number)
@@ -64,11 +63,11 @@ static tffi_value einsum_by_lists(tffi_job *job, const tffi_value *args) {
     for (int64_t i = 0; i < tensors.count; i++) {
         tensors.items[i] = args[2 * i];
         equation = job->api->format(job, "%s%s", equation, i > 0 ? "," : "").text;
-        equation = spell_subscripts(job, equation, args[2 * i + 1]);
+        equation = append_subscripts(job, equation, args[2 * i + 1]);
     }
     if (given.count % 2 == 1)
-        equation = spell_subscripts(job, job->api->format(job, "%s->", equation).text,
-                                    args[given.count - 1]);
+        equation = append_subscripts(job, job->api->format(job, "%s->", equation).text,
+                                     args[given.count - 1]);
     return TFFI_CALL(job, "einsum.default", tffi_string(equation), tensors);
 }
 
@@ -101,7 +100,7 @@ static tffi_value broadcast_shapes(tffi_job *job, const tffi_value *args) {
     KERNEL_FIELDS(namespace "::einsum.operands(str equation, " OPERANDS ") -> Tensor", 0,          \
                   ONE_BY_ONE("einsum"), einsum)
 
-const tffi_op_def operand_ops[] = {
+const tffi_op_def variadic_ops[] = {
     {FORWARD("atleast_1d", "Sequence", "Tensor[]")},
     {FORWARD("atleast_2d", "Sequence", "Tensor[]")},
     {FORWARD("atleast_3d", "Sequence", "Tensor[]")},
@@ -113,9 +112,9 @@ const tffi_op_def operand_ops[] = {
     {KERNEL_FIELDS("aten::meshgrid.operands(" OPERANDS ", *, str indexing=\"ij\") -> Tensor[]", 0,
                    ONE_BY_ONE("meshgrid"), meshgrid)},
 
-    {ROW_FIELDS("torch::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", 0,
-                "Sums products of elements, as an equation such as \"ij,jk->ik\" says.",
-                "einsum.default"),
+    {WRAP_FIELDS("torch::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", 0,
+                 "Sums products of elements, as an equation such as \"ij,jk->ik\" says.",
+                 "einsum.default"),
      .roles = "path=index"},
     {EINSUM("torch")},
     {KERNEL_FIELDS("torch::einsum.lists("
