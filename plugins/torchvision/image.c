@@ -59,18 +59,19 @@ const tffi_op_def image_ops[] = {
     {0},
 };
 
-/* None of the codecs' integers is an index. Which codecs exist depends on the release. */
+/* No integer of a codec is an index. Which codecs exist depends on the release. The schemas of the
+ * CUDA decoders name no parameter, so their modes go by number. */
 #define CODEC(op)                                                                                  \
     { "image::" op, "", .flags = TFFI_EXTRAS_OPTIONAL }
 #define DECODER(op)                                                                                \
     { "image::" op, "mode=unchanged|gray|gray_alpha|rgb|rgb_alpha", .flags = TFFI_EXTRAS_OPTIONAL }
 
 const tffi_op_extras image_extras[] = {
-    CODEC("read_file"),           CODEC("write_file"),
-    DECODER("decode_image"),      CODEC("decode_gif"),
-    DECODER("decode_jpeg"),       DECODER("decode_png"),
-    DECODER("decode_webp"),       CODEC("encode_jpeg"),
-    CODEC("encode_png"),          DECODER("decode_jpeg_cuda"),
-    DECODER("decode_jpegs_cuda"), CODEC("encode_jpegs_cuda"),
-    CODEC("_jpeg_version"),       {0},
+    CODEC("read_file"),         CODEC("write_file"),
+    DECODER("decode_image"),    CODEC("decode_gif"),
+    DECODER("decode_jpeg"),     DECODER("decode_png"),
+    DECODER("decode_webp"),     CODEC("encode_jpeg"),
+    CODEC("encode_png"),        CODEC("decode_jpeg_cuda"),
+    CODEC("decode_jpegs_cuda"), CODEC("encode_jpegs_cuda"),
+    CODEC("_jpeg_version"),     {0},
 };
