@@ -10,12 +10,12 @@
 static const char *const role_names[] = {"",          "plain", "end",   "dim",     "index", "label",
                                          "subscript", "split", "boxes", "unknown", NULL};
 
-const char *roles_name(role which) { return role_names[which]; }
+const char *roles_name(role role) { return role_names[role]; }
 
 /* ---- Lines --------------------------------------------------------------------------------- */
 
 typedef struct reader {
-    const schema *signature;
+    const schema *schema;
     roles *found;
     bool is_shared;        /* by several ops, so it may name what this one lacks */
     bool others_are_plain; /* it has a `*` */
@@ -25,8 +25,8 @@ typedef struct reader {
 /* Each of these three gives null, or the reason why the word is wrong. */
 
 static const char *read_parameter(reader *line, const char *name, size_t length, role given) {
-    for (int32_t i = 0; i < line->signature->parameter_count; i++) {
-        const schema_field *parameter = &line->signature->parameters[i];
+    for (int32_t i = 0; i < line->schema->parameter_count; i++) {
+        const schema_field *parameter = &line->schema->parameters[i];
         if (!text_is(name, length, parameter->name))
             continue;
         line->found->parameters[i] = (uint8_t)given;
@@ -36,11 +36,11 @@ static const char *read_parameter(reader *line, const char *name, size_t length,
 }
 
 static const char *read_result(reader *line, const char *field, size_t length, role given) {
-    if (line->result >= line->signature->result_count)
+    if (line->result >= line->schema->result_count)
         return line->is_shared ? NULL : "has no result to apply to";
     if (given > ROLE_INDEX && given != ROLE_UNKNOWN)
         return "is a role for parameters only";
-    if (field && line->signature->result_count > 1)
+    if (field && line->schema->result_count > 1)
         return "names a field, which needs an op with one result";
     line->found->results[line->result++] = (uint8_t)given;
     line->found->field = field;
@@ -84,18 +84,18 @@ static bool read_line(reader *line, const char *text, size_t size, roles_error *
     return true;
 }
 
-static void summarize(const schema *signature, roles *found) {
+static void summarize(const schema *schema, roles *found) {
     found->acts = found->refused;
-    for (int32_t i = 0; i < signature->parameter_count; i++)
+    for (int32_t i = 0; i < schema->parameter_count; i++)
         found->acts |= roles_acts(found->parameters[i]);
-    for (int32_t i = 0; i < signature->result_count; i++)
+    for (int32_t i = 0; i < schema->result_count; i++)
         found->acts |= roles_acts(found->results[i]);
 }
 
-bool roles_parse(const char *line, const schema *signature, roles *found, roles_error *error) {
+bool roles_parse(const char *line, const schema *schema, roles *found, roles_error *error) {
     *found = (roles){0};
-    bool ok = read_line(&(reader){signature, found, .result = -1}, line, strlen(line), error);
-    summarize(signature, found);
+    bool ok = read_line(&(reader){schema, found, .result = -1}, line, strlen(line), error);
+    summarize(schema, found);
     return ok;
 }
 
@@ -125,12 +125,12 @@ static const char *line_for(const char *name, size_t length) {
     return NULL;
 }
 
-static const char *line_for_overload(const schema *signature) {
+static const char *line_for_overload(const schema *schema) {
     char key[256];
-    if (!text_starts(signature->name, "aten::"))
+    if (!text_starts(schema->name, "aten::"))
         return NULL;
-    const char *name = signature->name + strlen("aten::");
-    const char *suffix = *signature->overload_name ? signature->overload_name : "default";
+    const char *name = schema->name + strlen("aten::");
+    const char *suffix = *schema->overload_name ? schema->overload_name : "default";
     size_t length = strlen(name);
     snprintf(key, sizeof key, "%s.%s", name, suffix);
     const char *line = line_for(key, strlen(key));
@@ -153,16 +153,16 @@ static void mark_unknown(const schema_field *fields, int32_t count, bool op_is_k
             found[i] = ROLE_UNKNOWN;
 }
 
-bool roles_look_up(const schema *signature, roles *found, roles_error *error) {
+bool roles_look_up(const schema *schema, roles *found, roles_error *error) {
     *found = (roles){0};
-    reader line = {signature, found, .is_shared = true, .result = -1};
-    const char *text = line_for_overload(signature);
+    reader line = {schema, found, .is_shared = true, .result = -1};
+    const char *text = line_for_overload(schema);
     if (text && !read_line(&line, text, strcspn(text, "\n"), error))
         return false;
     if (!line.others_are_plain && !found->refused) {
-        mark_unknown(signature->parameters, signature->parameter_count, text, found->parameters);
-        mark_unknown(signature->results, signature->result_count, text, found->results);
+        mark_unknown(schema->parameters, schema->parameter_count, text, found->parameters);
+        mark_unknown(schema->results, schema->result_count, text, found->results);
     }
-    summarize(signature, found);
+    summarize(schema, found);
     return true;
 }

@@ -34,14 +34,14 @@ typedef struct roles_error {
     int length;
 } roles_error;
 
-static inline bool roles_acts(role which) { return which >= ROLE_DIM; }
+static inline bool roles_acts(role role) { return role >= ROLE_DIM; }
 
-const char *roles_name(role which);
+const char *roles_name(role role);
 
 /* Reads a line written for this overload. `found` points into the line. */
-bool roles_parse(const char *line, const schema *signature, roles *found, roles_error *error);
+bool roles_parse(const char *line, const schema *schema, roles *found, roles_error *error);
 
 /* Reads the table's line for this overload. What the table doesn't classify is ROLE_UNKNOWN. */
-bool roles_look_up(const schema *signature, roles *found, roles_error *error);
+bool roles_look_up(const schema *schema, roles *found, roles_error *error);
 
 #endif

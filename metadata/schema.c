@@ -79,8 +79,8 @@ bool schema_parse(arena *memory, const char *text, schema *parsed, schema_error 
     return !error->reason;
 }
 
-void schema_set_enum(const schema *signature, int32_t parameter, const char *names) {
-    schema_type *type = (schema_type *)&signature->parameters[parameter].type;
+void schema_set_enum(const schema *schema, int32_t parameter, const char *names) {
+    schema_type *type = (schema_type *)&schema->parameters[parameter].type;
     type->enum_names = names;
     type->exact = parser_exact_kinds(type);
 }

@@ -77,10 +77,10 @@ bool schema_parse(arena *memory, const char *text, schema *parsed, schema_error 
 bool schema_equal(const schema *a, const schema *b);
 
 /* A parameter's position, or -1. */
-int32_t schema_find(const schema *signature, const char *name);
+int32_t schema_find(const schema *schema, const char *name);
 
 /* Makes an int parameter an enum. The names are as op_facts_enum gives them, and must last. */
-void schema_set_enum(const schema *signature, int32_t parameter, const char *names);
+void schema_set_enum(const schema *schema, int32_t parameter, const char *names);
 
 /* The kind of value that holds a type. None for Any and Scalar, which have no one kind. */
 uint32_t schema_value_kind(const schema_type *type);

@@ -39,9 +39,9 @@ bool schema_equal(const schema *a, const schema *b) {
            same_fields(a->results, b->results, a->result_count);
 }
 
-int32_t schema_find(const schema *signature, const char *name) {
-    for (int32_t i = 0; i < signature->parameter_count; i++) {
-        const char *candidate = signature->parameters[i].name;
+int32_t schema_find(const schema *schema, const char *name) {
+    for (int32_t i = 0; i < schema->parameter_count; i++) {
+        const char *candidate = schema->parameters[i].name;
         if (*candidate == *name && strcmp(candidate, name) == 0)
             return i;
     }

@@ -35,6 +35,6 @@ enum { COST_NEVER = 1 << 20 };
 /* Binds the arguments and gives their total cost, or COST_NEVER and the mismatch. Without `costly`,
  * the conversions that cost COST_COSTLY are ruled out. */
 int32_t bind_arguments(tffi_job *job, const overload *candidate, const arguments *given,
-                       binding *bound, bool costly);
+                       binding *binding, bool costly);
 
 #endif

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "call/cache.h"
+#include "call/run.h"
 #include "core/collector.h"
 #include "core/values.h"
 
@@ -42,7 +43,7 @@ static tffi_value run(tffi_job *job, const tffi_op *op, const tffi_value *args, 
     if (UNLIKELY(job->status))
         return values_make(TFFI_NONE, 0, 0, 0);
     job_frame(job)->may_retry = call->resolution.overload->repeatable;
-    return lower_run(job, call, args);
+    return run_lowered(job, call, args);
 }
 
 /* The compiler flattens all that the usual call runs into this function, so mark whatever is rare
@@ -93,8 +94,8 @@ HOT EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_
 HOT EXPORT int32_t tffi_op_call_in_base(tffi_context *cx, int32_t base, const tffi_op *op,
                                         const tffi_value *args, int64_t count, tffi_value *result) {
     if (UNLIKELY(base != 0 && base != 1)) {
-        frame room;
-        tffi_job *job = job_open(&room, cx, result);
+        frame frame;
+        tffi_job *job = job_open(&frame, cx, result);
         return job_close(
             job, job_fail(job, TFFI_ERROR_USAGE, "the index base is 0 or 1, not %d", base), result);
     }
@@ -107,8 +108,8 @@ HOT EXPORT int32_t tffi_op_call_in_base(tffi_context *cx, int32_t base, const tf
 }
 
 EXPORT int32_t tffi_op_find(const char *name, const tffi_op **op, tffi_value *result) {
-    frame room;
-    tffi_job *job = job_open(&room, NULL, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, NULL, result);
     if (job_given(job, (const void *)op, "op"))
         *op = find(job, name);
     return job_close(job, tffi_none(), result);

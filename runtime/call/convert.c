@@ -253,9 +253,9 @@ static tffi_value convert(const target *to, const schema_type *type, const tffi_
     }
 }
 
-OUT_OF_LINE tffi_value convert_argument(tffi_job *job, const schema *signature,
+OUT_OF_LINE tffi_value convert_argument(tffi_job *job, const schema *schema,
                                         const schema_field *parameter, const tffi_value *value) {
-    const target to = {job, signature->name, parameter->name};
+    const target to = {job, schema->name, parameter->name};
     return convert(&to, &parameter->type, value);
 }
 
@@ -277,12 +277,12 @@ bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tff
                : type->kind == TYPE_SCALAR && convert_serves_as_int(job, value);
 }
 
-OUT_OF_LINE void convert_numbers(tffi_job *job, const schema *signature, tffi_value *operands,
+OUT_OF_LINE void convert_numbers(tffi_job *job, const schema *schema, tffi_value *operands,
                                  uint64_t parameters) {
     bool makes_ints =
         job_settings(job)->whole_floats && is_beside_integers(job, operands, parameters);
     FOR_EACH_BIT (i, parameters) {
-        const schema_type *type = &signature->parameters[i].type;
+        const schema_type *type = &schema->parameters[i].type;
         if (!convert_depends_on_others(job, type, &operands[i]))
             continue;
         if (makes_ints && convert_serves_as_int(job, &operands[i]))

@@ -31,14 +31,14 @@ static inline bool convert_is_needless(const schema_type *type, const tffi_value
 int32_t convert_cost(const conversion *rules, const schema_type *type, const tffi_value *value);
 
 /* Converts a value whose cost was finite to the declared kind, but leaves a number for a tensor. */
-tffi_value convert_argument(tffi_job *job, const schema *signature, const schema_field *parameter,
+tffi_value convert_argument(tffi_job *job, const schema *schema, const schema_field *parameter,
                             const tffi_value *value);
 
 /* The conversions that depend on the other arguments. With TFFI_WHOLE_FLOATS, a whole float beside
  * an integer tensor becomes an int. Then a number for a tensor is wrapped in one. Only the operands
  * of these parameters are looked at. */
 bool convert_depends_on_others(tffi_job *job, const schema_type *type, const tffi_value *value);
-void convert_numbers(tffi_job *job, const schema *signature, tffi_value *operands,
+void convert_numbers(tffi_job *job, const schema *schema, tffi_value *operands,
                      uint64_t parameters);
 
 #endif

@@ -3,14 +3,13 @@
 
 #include "call/index_base.h"
 
-static bool shifts_default(tffi_job *job, overload *which, int32_t parameter) {
-    overload *plain = which->factory ? which->factory : which;
-    uint32_t kind = which->schema.parameters[parameter].default_value.kind;
+static bool shifts_default(tffi_job *job, overload *overload, int32_t parameter) {
+    uint32_t kind = overload->schema.parameters[parameter].default_value.kind;
     if (!job_settings(job)->one_based || (kind != TFFI_INT && kind != TFFI_LIST))
         return false;
-    const roles *shifts = index_base_roles(job, plain);
-    return shifts && roles_acts(shifts->parameters[parameter]) &&
-           shifts->parameters[parameter] != ROLE_UNKNOWN;
+    const roles *roles = index_base_roles(job, registry_plain(overload));
+    return roles && roles_acts(roles->parameters[parameter]) &&
+           roles->parameters[parameter] != ROLE_UNKNOWN;
 }
 
 static tffi_value shifted(tffi_job *job, tffi_value value) {
@@ -22,9 +21,9 @@ static tffi_value shifted(tffi_job *job, tffi_value value) {
     return tffi_list(items, items ? value.count : 0);
 }
 
-tffi_value index_base_default(tffi_job *job, overload *which, int32_t parameter) {
-    tffi_value value = which->schema.parameters[parameter].default_value;
-    return shifts_default(job, which, parameter) ? shifted(job, value) : value;
+tffi_value index_base_default(tffi_job *job, overload *overload, int32_t parameter) {
+    tffi_value value = overload->schema.parameters[parameter].default_value;
+    return shifts_default(job, overload, parameter) ? shifted(job, value) : value;
 }
 
 static const char *spelt(tffi_job *job, tffi_value value) {
@@ -36,19 +35,19 @@ static const char *spelt(tffi_job *job, tffi_value value) {
     return job_format(job, "[%s]", items).text;
 }
 
-OUT_OF_LINE const char *index_base_schema_text(tffi_job *job, overload *which) {
-    const char *text = which->schema.text;
-    for (int32_t i = 0; i < which->schema.parameter_count; i++) {
-        if (!shifts_default(job, which, i))
+OUT_OF_LINE const char *index_base_schema_text(tffi_job *job, overload *overload) {
+    const char *text = overload->schema.text;
+    for (int32_t i = 0; i < overload->schema.parameter_count; i++) {
+        if (!shifts_default(job, overload, i))
             continue;
-        tffi_value name = job_format(job, " %s=", which->schema.parameters[i].name);
+        tffi_value name = job_format(job, " %s=", overload->schema.parameters[i].name);
         const char *start = job->status ? NULL : strstr(text, name.text);
         if (!start)
             continue;
         start += name.count;
         const char *end = *start == '[' ? strchr(start, ']') + 1 : start + strcspn(start, ",)");
         text = job_format(job, "%.*s%s%s", (int)(start - text), text,
-                          spelt(job, index_base_default(job, which, i)), end)
+                          spelt(job, index_base_default(job, overload, i)), end)
                    .text;
     }
     return text;

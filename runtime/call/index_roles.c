@@ -12,43 +12,43 @@ typedef struct assignment {
 static const assignment *latest;
 
 /* Names are as the registry keeps them: "max" covers "max.dim". */
-static bool covers(const char *name, const overload *which) {
-    const char *own = which->itself.name;
+static bool covers(const char *name, const overload *overload) {
+    const char *own = overload->as_op.name;
     return text_starts(own, name) && (own[strlen(name)] == '\0' || own[strlen(name)] == '.');
 }
 
-const char *index_base_stated_roles(const overload *which) {
+const char *index_base_stated_roles(const overload *overload) {
     for (const assignment *at = latest; at; at = at->earlier)
-        if (covers(at->name, which))
+        if (covers(at->name, overload))
             return at->line;
-    if (!which->def || which->def->roles)
-        return which->def ? which->def->roles : NULL;
+    if (!overload->def || overload->def->roles)
+        return overload->def ? overload->def->roles : NULL;
     /* A built-in op with no roles holds no index. Of a plugin's, nobody has said so. */
-    return which->from_plugin ? NULL : "";
+    return overload->from_plugin ? NULL : "";
 }
 
 /* A null line means the table's. */
-static bool read_roles(tffi_job *job, const overload *which, const char *line, roles *found) {
+static bool read_roles(tffi_job *job, const overload *overload, const char *line, roles *found) {
     roles_error error;
-    if (line ? !roles_parse(line, &which->schema, found, &error)
-             : !roles_look_up(&which->schema, found, &error))
-        job_fail(job, TFFI_ERROR_VALUE, "in the roles of %s, \"%.*s\" %s", which->schema.text,
+    if (line ? !roles_parse(line, &overload->schema, found, &error)
+             : !roles_look_up(&overload->schema, found, &error))
+        job_fail(job, TFFI_ERROR_VALUE, "in the roles of %s, \"%.*s\" %s", overload->schema.text,
                  error.length, error.word, error.reason);
     return !job->status;
 }
 
-const roles *index_base_roles(tffi_job *job, overload *which) {
-    const roles *known = which->roles;
+const roles *index_base_roles(tffi_job *job, overload *overload) {
+    const roles *known = overload->roles;
     if (known)
         return known;
     roles found;
     lock_take(LOCK_REGISTRY);
-    roles *kept = read_roles(job, which, index_base_stated_roles(which), &found)
+    roles *kept = read_roles(job, overload, index_base_stated_roles(overload), &found)
                       ? registry_allocate(job, sizeof *kept)
                       : NULL;
     if (kept) {
         *kept = found;
-        which->roles = kept;
+        overload->roles = kept;
     }
     lock_give(LOCK_REGISTRY);
     return kept;
@@ -85,14 +85,14 @@ static tffi_value set_roles(tffi_job *job, const tffi_value *args) {
     return tffi_none();
 }
 
-static tffi_value spell(tffi_job *job, const schema *signature, const roles *found) {
+static tffi_value spell(tffi_job *job, const schema *schema, const roles *found) {
     const char *text = found->refused ? " refused" : "";
-    for (int32_t i = 0; i < signature->parameter_count; i++)
+    for (int32_t i = 0; i < schema->parameter_count; i++)
         if (found->parameters[i] != ROLE_UNNAMED)
-            text = job_format(job, "%s %s=%s", text, signature->parameters[i].name,
+            text = job_format(job, "%s %s=%s", text, schema->parameters[i].name,
                               roles_name(found->parameters[i]))
                        .text;
-    int32_t count = signature->result_count;
+    int32_t count = schema->result_count;
     while (count > 0 && found->results[count - 1] == ROLE_UNNAMED)
         count--;
     for (int32_t i = 0; i < count; i++)
@@ -103,13 +103,12 @@ static tffi_value spell(tffi_job *job, const schema *signature, const roles *fou
     return tffi_string(text + (*text == ' '));
 }
 
-static tffi_value describe_roles(tffi_job *job, overload *which) {
-    overload *plain = which->factory ? which->factory : which;
-    const roles *found = index_base_roles(job, plain);
+static tffi_value describe_roles(tffi_job *job, overload *overload) {
+    const roles *found = index_base_roles(job, registry_plain(overload));
     if (!found)
         return tffi_none();
-    return TFFI_RESULTS(job, tffi_named("name", registry_full_name(job, which)),
-                        tffi_named("roles", spell(job, &plain->schema, found)));
+    return TFFI_RESULTS(job, tffi_named("name", registry_full_name(job, overload)),
+                        tffi_named("roles", spell(job, &registry_plain(overload)->schema, found)));
 }
 
 static tffi_value list_roles(tffi_job *job, const tffi_value *args) {

@@ -33,13 +33,13 @@ static void append(growing *to, tffi_value item) {
 }
 
 /* An overload whose schema disagrees with the dispatcher's can't be called on any path. */
-static tffi_value path_of(tffi_job *job, overload *which) {
-    if (!job->status && !prepare(job, which) && job->status != TFFI_ERROR_MEMORY)
+static tffi_value path_of(tffi_job *job, overload *overload) {
+    if (!job->status && !prepare(job, overload) && job->status != TFFI_ERROR_MEMORY)
         job_recover(job);
-    return tffi_string(!which->is_prepared || which->unsupported ? "unsupported"
-                       : which->def || which->factory            ? "c"
-                       : which->callee.plan                      ? "libffi"
-                                                                 : "boxed");
+    return tffi_string(!overload->is_prepared || overload->unsupported ? "unsupported"
+                       : overload->def || overload->factory            ? "c"
+                       : overload->callee.plan                         ? "libffi"
+                                                                       : "boxed");
 }
 
 static bool name_matches(const char *pattern, const char *name) {
@@ -82,43 +82,45 @@ static tffi_value list_names(tffi_job *job, const tffi_value *args) {
     return found.list;
 }
 
-static tffi_value describe_parameter(tffi_job *job, overload *which, int32_t index) {
-    const schema_field *field = &which->schema.parameters[index];
+static tffi_value describe_parameter(tffi_job *job, overload *overload, int32_t index) {
+    const schema_field *field = &overload->schema.parameters[index];
     return RECORD(job, FIELD("name", tffi_string(field->name)),
                   FIELD("type", tffi_string(field->spelling)),
                   FIELD("has_default", tffi_bool(field->has_default)),
-                  FIELD("default", index_base_default(job, which, index)),
+                  FIELD("default", index_base_default(job, overload, index)),
                   FIELD("keyword_only", tffi_bool(field->keyword_only)),
                   FIELD("mutated", tffi_bool(field->mutated)));
 }
 
-static tffi_value describe_result(tffi_job *job, overload *which, int32_t index) {
-    const schema_field *field = &which->schema.results[index];
+static tffi_value describe_result(tffi_job *job, overload *overload, int32_t index) {
+    const schema_field *field = &overload->schema.results[index];
     return RECORD(job, FIELD("name", text_or_none(field->name)),
                   FIELD("type", tffi_string(field->spelling)));
 }
 
-static tffi_value describe_fields(tffi_job *job, overload *which, int32_t count,
-                                  tffi_value (*describe_one)(tffi_job *, overload *, int32_t)) {
+static tffi_value describe_fields(tffi_job *job, overload *overload, int32_t count,
+                                  tffi_value (*describe_one)(tffi_job *, struct overload *,
+                                                             int32_t)) {
     tffi_value *items = job_allocate(job, count, sizeof *items);
     for (int32_t i = 0; items && i < count; i++)
-        items[i] = describe_one(job, which, i);
+        items[i] = describe_one(job, overload, i);
     return tffi_list(items, count);
 }
 
-static tffi_value describe_overload(tffi_job *job, overload *which) {
-    const schema *signature = &which->schema;
-    tffi_value path = path_of(job, which);
+static tffi_value describe_overload(tffi_job *job, overload *overload) {
+    const schema *schema = &overload->schema;
+    tffi_value path = path_of(job, overload);
     return RECORD(
-        job, FIELD("name", registry_full_name(job, which)),
-        FIELD("schema", tffi_string(index_base_schema_text(job, which))), FIELD("path", path),
-        FIELD("doc", tffi_string(which->def && which->def->doc ? which->def->doc : "")),
-        FIELD("function", tffi_bool(which->function)), FIELD("method", tffi_bool(which->method)),
-        FIELD("module", tffi_string(which->module)),
+        job, FIELD("name", registry_full_name(job, overload)),
+        FIELD("schema", tffi_string(index_base_schema_text(job, overload))), FIELD("path", path),
+        FIELD("doc", tffi_string(overload->def && overload->def->doc ? overload->def->doc : "")),
+        FIELD("function", tffi_bool(overload->function)),
+        FIELD("method", tffi_bool(overload->method)),
+        FIELD("module", tffi_string(overload->module)),
         FIELD("parameters",
-              describe_fields(job, which, signature->parameter_count, describe_parameter)),
-        FIELD("results", describe_fields(job, which, signature->result_count, describe_result)),
-        FIELD("declared", tffi_bool(which->declared)));
+              describe_fields(job, overload, schema->parameter_count, describe_parameter)),
+        FIELD("results", describe_fields(job, overload, schema->result_count, describe_result)),
+        FIELD("declared", tffi_bool(overload->declared)));
 }
 
 static tffi_value describe(tffi_job *job, const tffi_value *args) {

@@ -26,10 +26,4 @@ bool lower(tffi_job *job, lowered *call, bool boxed);
 void lower_fix_defaults(tffi_job *job, lowered *call);
 void lower_free(lowered *call);
 
-/* The first steps of a run: the operands `to_load`, of their declared kinds and 0-based. */
-void lower_load(tffi_job *job, const lowered *call, const tffi_value *args, tffi_value *operands);
-
-/* Runs the call. The caller owns the results, even if the job fails. */
-tffi_value lower_run(tffi_job *job, const lowered *call, const tffi_value *args);
-
 #endif

@@ -72,7 +72,7 @@ void mismatch_unknown_op(tffi_job *job, const char *name) {
     if (op) {
         hint = " Its overloads are";
         for (const overload *at = op->first; at; at = at->next)
-            hint = job_format(job, "%s %s%s", hint, at->itself.name, at->next ? "," : ".").text;
+            hint = job_format(job, "%s %s%s", hint, at->as_op.name, at->next ? "," : ".").text;
     } else if (colons && !namespace_exists(name, (size_t)(colons - name))) {
         hint =
             job_format(job, " Nothing is loaded under '%.*s::': first load the plugin that has it.",
@@ -171,11 +171,11 @@ static bool lacks_only_names(tffi_job *job, const overload *candidate, const arg
 }
 
 static const char *show_mismatch(tffi_job *job, const overload *nearest, const arguments *given) {
-    binding bound;
-    if (bind_arguments(job, nearest, given, &bound, true) != COST_NEVER || job->status)
+    binding binding;
+    if (bind_arguments(job, nearest, given, &binding, true) != COST_NEVER || job->status)
         return "";
     const schema_field *parameters = nearest->schema.parameters;
-    switch (bound.mismatch) {
+    switch (binding.mismatch) {
     case MISMATCH_TOO_MANY:
         if (lacks_only_names(job, nearest, given))
             return job_format(job,
@@ -188,37 +188,40 @@ static const char *show_mismatch(tffi_job *job, const overload *nearest, const a
             .text;
     case MISMATCH_UNKNOWN_KEYWORD:
         return job_format(job, "it has no parameter named '%.*s'", VALUES_MAX_NAME,
-                          bound.culprit->name)
+                          binding.culprit->name)
             .text;
     case MISMATCH_GIVEN_TWICE:
-        return job_format(job, "argument '%s' is given twice", parameters[bound.parameter].name)
+        return job_format(job, "argument '%s' is given twice", parameters[binding.parameter].name)
             .text;
     case MISMATCH_MISSING:
-        return job_format(job, "argument '%s' is missing", parameters[bound.parameter].name).text;
+        return job_format(job, "argument '%s' is missing", parameters[binding.parameter].name).text;
     default:
-        return job_format(job, "argument '%s' must be %s, but got %s%s",
-                          parameters[bound.parameter].name, parameters[bound.parameter].spelling,
-                          show(job, bound.culprit, true),
-                          show_hidden_item(job, &parameters[bound.parameter].type, bound.culprit))
+        return job_format(
+                   job, "argument '%s' must be %s, but got %s%s",
+                   parameters[binding.parameter].name, parameters[binding.parameter].spelling,
+                   show(job, binding.culprit, true),
+                   show_hidden_item(job, &parameters[binding.parameter].type, binding.culprit))
             .text;
     }
 }
 
 /* Higher is nearer. An overload that needs arguments beyond those given is the farther for each. */
 static int32_t nearness(tffi_job *job, const overload *candidate, const arguments *given) {
-    binding bound;
-    if (candidate->unsupported || bind_arguments(job, candidate, given, &bound, true) != COST_NEVER)
+    binding binding;
+    if (candidate->unsupported ||
+        bind_arguments(job, candidate, given, &binding, true) != COST_NEVER)
         return INT32_MIN + 1;
-    if (bound.mismatch == MISMATCH_TOO_MANY && given->count >= candidate->least_arguments &&
+    if (binding.mismatch == MISMATCH_TOO_MANY && given->count >= candidate->least_arguments &&
         lacks_only_names(job, candidate, given))
         return INT32_MAX;
     int32_t lacking =
         candidate->least_arguments > given->count ? candidate->least_arguments - given->count : 0;
     int32_t progress =
-        bound.mismatch == MISMATCH_TOO_MANY ? candidate->positional_count : bound.parameter;
+        binding.mismatch == MISMATCH_TOO_MANY ? candidate->positional_count : binding.parameter;
     /* Kinds are checked in order, so a missing argument may come after some that fit. */
-    int32_t stage = bound.mismatch >= MISMATCH_MISSING ? MISMATCH_MISSING : (int32_t)bound.mismatch;
-    return 256 * (stage - lacking) + 2 * progress + (bound.mismatch == MISMATCH_MISSING);
+    int32_t stage =
+        binding.mismatch >= MISMATCH_MISSING ? MISMATCH_MISSING : (int32_t)binding.mismatch;
+    return 256 * (stage - lacking) + 2 * progress + (binding.mismatch == MISMATCH_MISSING);
 }
 
 void mismatch_explain(tffi_job *job, const tffi_op *op, const arguments *given) {

@@ -54,28 +54,28 @@ static bool find_in_dispatcher(tffi_job *job, const schema *declared, bridge_ope
  * these keys and call on. There are three exceptions. A composite op has no such kernel, and leaves
  * that to each op inside it. An op that writes untracked, as batch norms do to their statistics,
  * doesn't show which keys it excludes. And a few kernels do more, as the table of facts says. */
-static bridge_skip skip_of(const overload *which, const bridge_operator *dispatched) {
-    if (dispatched->composite || dispatched->tracked != which->aliases ||
-        which->facts & FACT_NEEDS_AUTOGRAD)
+static bridge_skip skip_of(const overload *overload, const bridge_operator *dispatched) {
+    if (dispatched->composite || dispatched->tracked != overload->aliases ||
+        overload->facts & FACT_NEEDS_AUTOGRAD)
         return SKIP_NOTHING;
-    return which->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
+    return overload->aliases ? SKIP_AUTOGRAD : SKIP_AUTOGRAD_AND_VIEWS;
 }
 
-static duration duration_of(const overload *which, const bridge_operator *dispatched) {
-    if (which->mutates)
+static duration duration_of(const overload *overload, const bridge_operator *dispatched) {
+    if (overload->mutates)
         return DURATION_BY_SIZE;
-    if (which->aliases && !dispatched->composite)
+    if (overload->aliases && !dispatched->composite)
         return DURATION_SHORT; /* a view */
     /* An op with no result works by side effects, as _backward does. */
-    return which->schema.result_count == 0 ? DURATION_LONG : DURATION_BY_SIZE;
+    return overload->schema.result_count == 0 ? DURATION_LONG : DURATION_BY_SIZE;
 }
 
 /* A Scalar is a size only where no tensor need be given, as in arange. */
-static uint64_t size_parameters_of(const schema *signature) {
+static uint64_t size_parameters_of(const schema *schema) {
     uint64_t ints = 0, others = 0;
     bool takes_tensors = false;
-    for (int32_t i = 0; i < signature->parameter_count; i++) {
-        const schema_type *type = &signature->parameters[i].type;
+    for (int32_t i = 0; i < schema->parameter_count; i++) {
+        const schema_type *type = &schema->parameters[i].type;
         type_kind kind = type->kind == TYPE_LIST ? type->item->kind : type->kind;
         takes_tensors |= kind == TYPE_TENSOR && !type->optional;
         ints |= (uint64_t)(kind == TYPE_INT) << i;

@@ -31,7 +31,7 @@ typedef struct batch {
 } batch;
 
 static const char *key_of(const char *name) {
-    return name[0] == 'a' && name[1] == 't' && text_starts(name, ATEN) ? name + strlen(ATEN) : name;
+    return text_starts(name, ATEN) ? name + strlen(ATEN) : name;
 }
 
 void *registry_allocate(tffi_job *job, size_t size) {
@@ -44,33 +44,33 @@ void *registry_allocate(tffi_job *job, size_t size) {
 /* ---- Building ------------------------------------------------------------------------------ */
 
 static void analyse(overload *fresh) {
-    const schema *signature = &fresh->schema;
-    for (int32_t i = 0; i < signature->parameter_count; i++) {
-        const schema_field *parameter = &signature->parameters[i];
+    const schema *schema = &fresh->schema;
+    for (int32_t i = 0; i < schema->parameter_count; i++) {
+        const schema_field *parameter = &schema->parameters[i];
         fresh->positional_count += !parameter->keyword_only;
         fresh->least_arguments += !parameter->has_default;
         fresh->least_keywords += !parameter->has_default && parameter->keyword_only;
         fresh->mutates |= parameter->mutated;
         fresh->aliases |= parameter->alias != NULL;
     }
-    fresh->self = schema_find(signature, "self");
+    fresh->self = schema_find(schema, "self");
 
     int32_t last = fresh->positional_count - 1;
-    const schema_type *type = last == (fresh->self == 0) ? &signature->parameters[last].type : NULL;
+    const schema_type *type = last == (fresh->self == 0) ? &schema->parameters[last].type : NULL;
     fresh->sizes = type && type->kind == TYPE_LIST && type->item->kind == TYPE_INT ? last : -1;
 }
 
-static overload *build(tffi_job *job, batch *added, const schema *signature) {
-    const char *key = key_of(signature->name);
-    const char *suffix = *signature->overload_name ? signature->overload_name : "default";
+static overload *build(tffi_job *job, batch *added, const schema *schema) {
+    const char *key = key_of(schema->name);
+    const char *suffix = *schema->overload_name ? schema->overload_name : "default";
     pending *fresh = registry_allocate(job, sizeof *fresh);
     char *full_key = registry_allocate(job, strlen(key) + strlen(suffix) + 2);
     if (!fresh || !full_key)
         return NULL;
     stpcpy(stpcpy(stpcpy(full_key, key), "."), suffix);
     fresh->op.name = key;
-    fresh->overload.itself = (tffi_op){full_key, &fresh->overload, true};
-    fresh->overload.schema = *signature;
+    fresh->overload.as_op = (tffi_op){full_key, &fresh->overload, true};
+    fresh->overload.schema = *schema;
     fresh->overload.function = true;
     fresh->overload.module = "";
     analyse(&fresh->overload);
@@ -81,10 +81,10 @@ static overload *build(tffi_job *job, batch *added, const schema *signature) {
 }
 
 static overload *parse_and_build(tffi_job *job, batch *added, const char *text) {
-    schema signature;
+    schema schema;
     schema_error error;
-    if (schema_parse(&memory, text, &signature, &error))
-        return build(job, added, &signature);
+    if (schema_parse(&memory, text, &schema, &error))
+        return build(job, added, &schema);
     job_fail(job, error.out_of_memory ? TFFI_ERROR_MEMORY : TFFI_ERROR_PLUGIN,
              "%s, at character %zu of the schema %s", error.reason, error.offset + 1, text);
     return NULL;
@@ -108,10 +108,10 @@ static void build_table(tffi_job *job, batch *added, const tffi_op_def *defs, or
 }
 
 /* An op that takes tensor options makes a new tensor. */
-static bool is_factory(const schema *signature) {
-    int32_t option = schema_find(signature, "pin_memory");
-    return option >= 0 && signature->parameters[option].keyword_only &&
-           signature->result_count == 1 && !(op_facts_flags(signature) & FACT_NO_FACTORY);
+static bool is_factory(const schema *schema) {
+    int32_t option = schema_find(schema, "pin_memory");
+    return option >= 0 && schema->parameters[option].keyword_only && schema->result_count == 1 &&
+           !(op_facts_flags(schema) & FACT_NO_FACTORY);
 }
 
 static void build_factory(tffi_job *job, batch *added, overload *plain) {
@@ -160,7 +160,7 @@ static void refuse_duplicates(tffi_job *job, const batch *added, int32_t status)
     if (!table_reserve(&seen, &scratch, added->count))
         job_out_of_memory(job);
     for (pending *at = added->first; at && !job->status; at = at->next) {
-        const char *key = at->overload.itself.name;
+        const char *key = at->overload.as_op.name;
         if (table_find(&names, key) || table_find(&seen, key))
             job_fail(job, status, "%s is defined twice",
                      registry_full_name(job, &at->overload).text);
@@ -172,12 +172,12 @@ static void refuse_duplicates(tffi_job *job, const batch *added, int32_t status)
 
 uint32_t registry_version(void) { return version; }
 
-void registry_forget_calls(const schema *signature) {
-    tffi_op *op = table_find(&names, key_of(signature->name));
+void registry_forget_calls(const schema *schema) {
+    tffi_op *op = table_find(&names, key_of(schema->name));
     version++;
     op->cache = NULL;
     for (overload *at = op->first; at; at = at->next)
-        at->itself.cache = NULL;
+        at->as_op.cache = NULL;
 }
 
 static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplicates) {
@@ -196,7 +196,7 @@ static bool publish(tffi_job *job, const batch *added, int32_t status_for_duplic
             registry_forget_calls(&fresh->schema);
         else
             table_add(&names, at->op.name, &at->op);
-        table_add(&names, fresh->itself.name, &fresh->itself);
+        table_add(&names, fresh->as_op.name, &fresh->as_op);
         *(last_registered ? &last_registered->next_registered : &first_registered) = fresh;
         last_registered = fresh;
     }
@@ -233,16 +233,22 @@ bool registry_define(tffi_job *job, const tffi_op_def *defs) {
 
 /* ---- The dispatcher's other ops ------------------------------------------------------------ */
 
-static pthread_mutex_t loading = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t loading;
 
 void registry_lock_libraries(void) { pthread_mutex_lock(&loading); }
 void registry_unlock_libraries(void) { pthread_mutex_unlock(&loading); }
 
-/* The thread that held the lock doesn't exist in a forked child. */
-static void reset_lock(void) { loading = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+/* Again in a forked child, where the thread that held it doesn't exist. */
+static void make_lock(void) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&loading, &attributes);
+}
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, reset_lock);
+__attribute__((constructor)) static void start_lock(void) {
+    make_lock();
+    pthread_atfork(NULL, NULL, make_lock);
 }
 
 bool registry_lacks(const char *name, const char *overload_name) {
@@ -311,8 +317,8 @@ tffi_value registry_map(tffi_job *job, const char *name,
     return tffi_list(items, count);
 }
 
-tffi_value registry_full_name(tffi_job *job, const overload *which) {
-    const schema *signature = &which->schema;
-    return job_format(job, "%s%s%s", signature->name, *signature->overload_name ? "." : "",
-                      signature->overload_name);
+tffi_value registry_full_name(tffi_job *job, const overload *overload) {
+    const schema *schema = &overload->schema;
+    return job_format(job, "%s%s%s", schema->name, *schema->overload_name ? "." : "",
+                      schema->overload_name);
 }

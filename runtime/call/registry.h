@@ -49,7 +49,7 @@ struct overload {
     /* For introspection. */
     bool declared, function, method;
     const char *module;
-    tffi_op itself;
+    tffi_op as_op;
     overload *_Atomic next_registered;
 };
 
@@ -85,10 +85,15 @@ overload *registry_first(void);
 uint32_t registry_version(void);
 
 /* Drops the cached calls to all overloads of this schema's name. The caller holds LOCK_REGISTRY. */
-void registry_forget_calls(const schema *signature);
+void registry_forget_calls(const schema *schema);
 
 static inline overload *registry_next(const tffi_op *op, const overload *current) {
     return op->single ? NULL : atomic_load_explicit(&current->next, memory_order_acquire);
+}
+
+/* The overload that runs: itself, unless it only adds `requires_grad` to a factory. */
+static inline overload *registry_plain(overload *overload) {
+    return overload->factory ? overload->factory : overload;
 }
 
 /* A list of what `each` gives for the overloads of a name. */
@@ -96,7 +101,7 @@ tffi_value registry_map(tffi_job *job, const char *name,
                         tffi_value (*each)(tffi_job *, overload *));
 
 /* "aten::add.Tensor", or "aten::sum" for a default overload. The job owns it. */
-tffi_value registry_full_name(tffi_job *job, const overload *which);
+tffi_value registry_full_name(tffi_job *job, const overload *overload);
 
 /* Zeroed memory that lasts as long as the process. The caller holds LOCK_REGISTRY. */
 void *registry_allocate(tffi_job *job, size_t size);

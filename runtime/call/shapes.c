@@ -13,10 +13,10 @@ struct shapes {
 };
 
 bool shapes_may_change(const overload *overload) {
-    const schema *signature = &overload->schema;
-    for (int32_t i = 0; overload->declared && i < signature->parameter_count; i++)
-        if (signature->parameters[i].mutated &&
-            (overload->facts & FACT_RESIZES || signature->parameters[i].keyword_only))
+    const schema *schema = &overload->schema;
+    for (int32_t i = 0; overload->declared && i < schema->parameter_count; i++)
+        if (schema->parameters[i].mutated &&
+            (overload->facts & FACT_RESIZES || schema->parameters[i].keyword_only))
             return true;
     return false;
 }

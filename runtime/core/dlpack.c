@@ -75,8 +75,8 @@ static void delete_unversioned(void *managed) {
 
 EXPORT int32_t tffi_dlpack_import(tffi_context *cx, void *managed, int32_t versioned,
                                   tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, cx, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, cx, result);
     const DLManagedTensorVersioned *modern = versioned ? managed : NULL;
     if (modern && modern->version.major != DLPACK_MAJOR_VERSION)
         job_fail(job, TFFI_ERROR_NOT_IMPLEMENTED, "DLPack %u is not supported",
@@ -168,8 +168,8 @@ static void *share(tffi_job *job, tffi_value tensor, bool versioned) {
 
 EXPORT int32_t tffi_dlpack_export(const tffi_value *tensor, int32_t versioned, void **managed,
                                   tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, NULL, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, NULL, result);
     if (job_given(job, tensor, "tensor") && job_given(job, managed, "managed"))
         *managed = share(job, *tensor, versioned);
     return job_close(job, tffi_none(), result);

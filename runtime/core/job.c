@@ -82,24 +82,24 @@ static inline void undo(tffi_value *entry) {
     }
 }
 
-OUT_OF_LINE static bool grow(frame *call) {
-    bool is_inline = call->entries == call->inline_entries;
-    size_t size = 4 * (size_t)call->entry_capacity * sizeof *call->entries;
-    tffi_value *grown = realloc(is_inline ? NULL : call->entries, size);
+OUT_OF_LINE static bool grow(frame *frame) {
+    bool is_inline = frame->entries == frame->inline_entries;
+    size_t size = 4 * (size_t)frame->entry_capacity * sizeof *frame->entries;
+    tffi_value *grown = realloc(is_inline ? NULL : frame->entries, size);
     if (!grown) {
-        job_out_of_memory(&call->job);
+        job_out_of_memory(&frame->job);
         return false;
     }
     if (is_inline)
-        memcpy(grown, call->inline_entries, sizeof call->inline_entries);
-    call->entries = grown;
-    call->entry_capacity *= 4;
+        memcpy(grown, frame->inline_entries, sizeof frame->inline_entries);
+    frame->entries = grown;
+    frame->entry_capacity *= 4;
     return true;
 }
 
 bool job_reserve(tffi_job *job) {
-    frame *call = job_frame(job);
-    return !job->status && (call->entry_count < call->entry_capacity || grow(call));
+    frame *frame = job_frame(job);
+    return !job->status && (frame->entry_count < frame->entry_capacity || grow(frame));
 }
 
 __attribute__((cold, noinline)) static void undo_now(uint32_t kind, uint32_t flags, uint64_t a,
@@ -110,12 +110,12 @@ __attribute__((cold, noinline)) static void undo_now(uint32_t kind, uint32_t fla
 
 /* Undoes the entry at once if the job has failed, or does now. */
 static inline bool record(tffi_job *job, uint32_t kind, uint32_t flags, uint64_t a, uint64_t b) {
-    frame *call = job_frame(job);
+    frame *frame = job_frame(job);
     if (UNLIKELY(!job_reserve(job))) {
         undo_now(kind, flags, a, b);
         return false;
     }
-    tffi_value *entry = &call->entries[call->entry_count++];
+    tffi_value *entry = &frame->entries[frame->entry_count++];
     entry->kind = kind;
     entry->flags = flags;
     entry->a = a;
@@ -190,15 +190,15 @@ slot *job_pin(tffi_job *job, const tffi_value *value, uint32_t kind) {
 }
 
 void *job_allocate(tffi_job *job, int64_t count, int64_t item_size) {
-    frame *call = job_frame(job);
+    frame *frame = job_frame(job);
     int64_t size = 0;
     if (UNLIKELY(count < 0 || item_size < 0 || __builtin_mul_overflow(count, item_size, &size)))
         job_out_of_memory(job);
     if (UNLIKELY(job->status))
         return NULL;
-    if (size <= JOB_SCRATCH_SIZE - call->scratch_used) {
-        char *memory = call->scratch + call->scratch_used;
-        call->scratch_used += (int32_t)(size + 15) & -16;
+    if (size <= JOB_SCRATCH_SIZE - frame->scratch_used) {
+        char *memory = frame->scratch + frame->scratch_used;
+        frame->scratch_used += (int32_t)(size + 15) & -16;
         return memset(memory, 0, (size_t)size);
     }
     void *memory = calloc(1, (size_t)size);
@@ -215,36 +215,36 @@ int64_t job_mark(tffi_job *job) {
 }
 
 void job_rewind(tffi_job *job, int64_t mark) {
-    frame *call = job_frame(job);
-    while (call->entry_count > (int64_t)((uint64_t)mark / MARK_STEP))
-        undo(&call->entries[--call->entry_count]);
-    call->scratch_used = (int32_t)((uint64_t)mark % MARK_STEP);
+    frame *frame = job_frame(job);
+    while (frame->entry_count > (int64_t)((uint64_t)mark / MARK_STEP))
+        undo(&frame->entries[--frame->entry_count]);
+    frame->scratch_used = (int32_t)((uint64_t)mark % MARK_STEP);
 }
 
 /* ---- Start and end ------------------------------------------------------------------------- */
 
-tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result) {
-    call->job = (tffi_job){.api = &job_api};
-    call->thread = thread_self();
-    call->caller = cx ? cx : &call->thread->null_context;
-    call->may_retry = call->has_context = false;
-    call->scratch_used = 0;
-    call->entry_count = 0;
-    call->entry_capacity = JOB_INLINE_ENTRIES;
-    call->entries = call->inline_entries;
-    job_given(&call->job, result, "result");
-    return &call->job;
+tffi_job *job_open(frame *frame, tffi_context *cx, const tffi_value *result) {
+    frame->job = (tffi_job){.api = &job_api};
+    frame->thread = thread_self();
+    frame->caller = cx ? cx : &frame->thread->null_context;
+    frame->may_retry = frame->has_context = false;
+    frame->scratch_used = 0;
+    frame->entry_count = 0;
+    frame->entry_capacity = JOB_INLINE_ENTRIES;
+    frame->entries = frame->inline_entries;
+    job_given(&frame->job, result, "result");
+    return &frame->job;
 }
 
 tffi_value job_export(tffi_job *job, const tffi_value *answer) {
-    frame *call = job_frame(job);
+    frame *frame = job_frame(job);
     if (job->status || answer->kind == TFFI_NONE)
         return values_make(TFFI_NONE, 0, 0, 0);
     if (answer->kind == TFFI_INT || answer->kind == TFFI_FLOAT)
         return values_make(answer->kind, 0, answer->a, 0);
     /* What the job owns whole can be moved. An answer is nearly always among the last entries. */
-    for (int64_t i = call->entry_count; i-- > 0 && i >= call->entry_count - JOB_INLINE_ENTRIES;) {
-        tffi_value *entry = &call->entries[i];
+    for (int64_t i = frame->entry_count; i-- > 0 && i >= frame->entry_count - JOB_INLINE_ENTRIES;) {
+        tffi_value *entry = &frame->entries[i];
         if (entry->kind == answer->kind && entry->a == answer->a && entry->b == answer->b) {
             entry->kind = TFFI_NONE;
             uint32_t flags = (entry->flags & TFFI_ALLOCATED) | (answer->flags & TFFI_TUPLE);
@@ -255,32 +255,32 @@ tffi_value job_export(tffi_job *job, const tffi_value *answer) {
 }
 
 /* Puts the failure in the answer's place. */
-__attribute__((cold, noinline)) static int32_t finish_failed(frame *call, tffi_value owned,
+__attribute__((cold, noinline)) static int32_t finish_failed(frame *frame, tffi_value owned,
                                                              tffi_value *result) {
     tffi_release(&owned);
-    owned = call->message;
-    owned.flags |= notices_for(call->caller);
-    if (call->job.status == TFFI_ERROR_MEMORY && call->may_retry)
+    owned = frame->message;
+    owned.flags |= notices_for(frame->caller);
+    if (frame->job.status == TFFI_ERROR_MEMORY && frame->may_retry)
         owned.flags |= TFFI_RETRY;
     if (result)
         *result = owned;
     else
         tffi_release(&owned);
-    return call->job.status;
+    return frame->job.status;
 }
 
 int32_t job_finish(tffi_job *job, tffi_value owned, tffi_value *result) {
-    frame *call = job_frame(job);
-    if (UNLIKELY(call->caller->scopes.depth > 0) &&
-        !scopes_gather(&call->caller->scopes,
+    frame *frame = job_frame(job);
+    if (UNLIKELY(frame->caller->scopes.depth > 0) &&
+        !scopes_gather(&frame->caller->scopes,
                        &(tffi_value){owned.kind, owned.flags, .a = owned.a, .b = owned.b}))
         job_out_of_memory(job);
     job_rewind(job, 0);
-    if (UNLIKELY(call->entries != call->inline_entries))
-        free(call->entries);
+    if (UNLIKELY(frame->entries != frame->inline_entries))
+        free(frame->entries);
     if (UNLIKELY(!job_given(job, result, "result")))
-        return finish_failed(call, owned, result);
-    *result = values_make(owned.kind, owned.flags | notices_for(call->caller), owned.a, owned.b);
+        return finish_failed(frame, owned, result);
+    *result = values_make(owned.kind, owned.flags | notices_for(frame->caller), owned.a, owned.b);
     return TFFI_OK;
 }
 
@@ -289,9 +289,9 @@ int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result) {
 }
 
 tffi_context *job_context(tffi_job *job) {
-    frame *call = job_frame(job);
-    if (!call->has_context)
-        context_init_for_kernel(&call->context, call->caller);
-    call->has_context = true;
-    return &call->context;
+    frame *frame = job_frame(job);
+    if (!frame->has_context)
+        context_init_for_kernel(&frame->context, frame->caller);
+    frame->has_context = true;
+    return &frame->context;
 }

@@ -38,7 +38,7 @@ static inline const settings *job_settings(tffi_job *job) {
 }
 
 /* The job has failed already if `result` is null. */
-tffi_job *job_open(frame *call, tffi_context *cx, const tffi_value *result);
+tffi_job *job_open(frame *frame, tffi_context *cx, const tffi_value *result);
 
 /* Ends the job, and gives the caller its own copy of the answer, or the failure. */
 int32_t job_close(tffi_job *job, tffi_value answer, tffi_value *result);

@@ -5,7 +5,7 @@
 
 atomic_uint notices_raised;
 
-static ticket *_Atomic queue;
+static pending_deleter *_Atomic queue;
 
 void notices_set(uint32_t notice, bool is_raised) {
     if (is_raised == !!(atomic_load_explicit(&notices_raised, memory_order_relaxed) & notice))
@@ -16,15 +16,16 @@ void notices_set(uint32_t notice, bool is_raised) {
         notices_raised &= ~notice;
 }
 
-ticket *notices_new_ticket(const tffi_context *cx, tffi_deleter deleter, void *data) {
-    ticket *fresh = malloc(sizeof *fresh);
+pending_deleter *notices_new_deleter(const tffi_context *cx, tffi_deleter deleter, void *data) {
+    pending_deleter *fresh = malloc(sizeof *fresh);
     if (fresh)
-        *fresh = (ticket){.deleter = deleter, .data = data, .queued = cx->settings.queue_deleters};
+        *fresh = (pending_deleter){
+            .deleter = deleter, .data = data, .queued = cx->settings.queue_deleters};
     return fresh;
 }
 
-void notices_redeem(void *data) {
-    ticket *due = data;
+void notices_run_deleter(void *data) {
+    pending_deleter *due = data;
     bool runs = due->armed && due->deleter;
     if (runs && due->queued) {
         due->queued = false;
@@ -41,8 +42,8 @@ void notices_redeem(void *data) {
 
 void notices_drain(void) {
     notices_raised &= ~(uint32_t)TFFI_DRAIN;
-    for (ticket *due = atomic_exchange(&queue, NULL), *next; due; due = next) {
+    for (pending_deleter *due = atomic_exchange(&queue, NULL), *next; due; due = next) {
         next = due->next;
-        notices_redeem(due);
+        notices_run_deleter(due);
     }
 }

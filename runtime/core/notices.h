@@ -19,18 +19,18 @@ void notices_set(uint32_t notice, bool is_raised);
 
 /* A host's deleter on its way through libtorch. It stays silent until it is armed, so a call that
  * fails leaves the host's data with the host. */
-typedef struct ticket {
+typedef struct pending_deleter {
     tffi_deleter deleter;
     void *data;
     bool armed, queued;
-    struct ticket *next;
-} ticket;
+    struct pending_deleter *next;
+} pending_deleter;
 
 /* Null if memory runs out. */
-ticket *notices_new_ticket(const tffi_context *cx, tffi_deleter deleter, void *data);
+pending_deleter *notices_new_deleter(const tffi_context *cx, tffi_deleter deleter, void *data);
 
-/* A tffi_deleter for a ticket: runs or queues the host's, and frees the ticket. */
-void notices_redeem(void *data);
+/* A tffi_deleter for one of those: runs or queues the host's, and frees it. */
+void notices_run_deleter(void *data);
 
 void notices_drain(void);
 

@@ -74,25 +74,26 @@ tffi_value objects_new_function(tffi_job *job, tffi_kernel kernel, tffi_deleter 
 
 EXPORT int32_t tffi_function_new(tffi_context *cx, tffi_callback callback, tffi_deleter deleter,
                                  void *data, tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, cx, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, cx, result);
     if (!callback)
         return job_close(job, job_fail(job, TFFI_ERROR_USAGE, "`callback` is a null pointer"),
                          result);
-    ticket *receipt = notices_new_ticket(call.caller, deleter, data);
-    if (!receipt)
+    pending_deleter *pending = notices_new_deleter(frame.caller, deleter, data);
+    if (!pending)
         return job_close(job, job_out_of_memory(job), result);
-    tffi_value made = new_function(job, (function){NULL, callback, data, notices_redeem, receipt});
-    if (job_close(job, made, result) == TFFI_OK)
-        receipt->armed = true;
+    tffi_value object =
+        new_function(job, (function){NULL, callback, data, notices_run_deleter, pending});
+    if (job_close(job, object, result) == TFFI_OK)
+        pending->armed = true;
     return job->status;
 }
 
 static tffi_value invoke_kernel(tffi_job *job, const function *callee, const tffi_value *args,
                                 int64_t count) {
-    frame call;
+    frame frame;
     tffi_value result;
-    tffi_job *inner = job_open(&call, job_context(job), &result);
+    tffi_job *inner = job_open(&frame, job_context(job), &result);
     inner->data = callee->data;
     inner->count = count;
     return job_take(job, job_close(inner, callee->kernel(inner, args), &result), &result);

@@ -60,14 +60,14 @@ static tffi_value set_num_threads(tffi_job *job, const tffi_value *args) {
 }
 
 static tffi_value set_stream(tffi_job *job, const tffi_value *args) {
-    frame *call = job_frame(job);
-    if (call->caller == &call->thread->null_context)
+    frame *frame = job_frame(job);
+    if (frame->caller == &frame->thread->null_context)
         return TFFI_FAIL(job, TFFI_ERROR_USAGE,
                          "cuda::set_stream needs a context to keep the stream in");
     tffi_value code =
         args[0].kind == TFFI_NONE ? tffi_int(0) : TFFI_CALL(job, "cuda::_stream_code", args[0]);
     if (!job->status)
-        call->caller->settings.modes.cuda_stream = (int32_t)code.integer;
+        frame->caller->settings.modes.cuda_stream = (int32_t)code.integer;
     return tffi_none();
 }
 

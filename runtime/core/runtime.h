@@ -49,7 +49,7 @@ typedef enum lock {
     LOCK_COUNT
 } lock;
 
-void lock_take(lock which);
-void lock_give(lock which);
+void lock_take(lock index);
+void lock_give(lock index);
 
 #endif

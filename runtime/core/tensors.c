@@ -127,11 +127,12 @@ EXPORT int32_t tffi_tensor_wrap(tffi_context *cx, const tffi_array *array, tffi_
     if (tensors_check(job, array) && !tensors_can_wrap(array))
         job_fail(job, TFFI_ERROR_VALUE, "a tensor can't share memory that %s: copy it",
                  is_aligned(array) ? "has negative strides" : "isn't aligned for its dtype");
-    ticket *receipt = job->status ? NULL : notices_new_ticket(call.caller, deleter, owner);
-    if (!receipt)
+    pending_deleter *pending =
+        job->status ? NULL : notices_new_deleter(call.caller, deleter, owner);
+    if (!pending)
         return job_close(job, job_out_of_memory(job), result);
-    if (job_close(job, wrap(job, array, notices_redeem, receipt), result) == TFFI_OK)
-        receipt->armed = true;
+    if (job_close(job, wrap(job, array, notices_run_deleter, pending), result) == TFFI_OK)
+        pending->armed = true;
     return job->status;
 }
 

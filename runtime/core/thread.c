@@ -1,4 +1,5 @@
-/* Per-thread state, the core's locks, and what happens to both at an exit or a fork. */
+/* Per-thread state, and what happens to it at an exit or a fork. The hook on the main thread's exit
+ * is particular to Linux and glibc. */
 #include "core/thread.h"
 
 #include <pthread.h>
@@ -6,11 +7,6 @@
 #include <unistd.h>
 
 #include "core/job.h"
-
-bridge_table bridge;
-runtime_paths paths;
-void *libtorch_library;
-atomic_bool runtime_started;
 
 _Thread_local thread this_thread;
 atomic_uint thread_epoch;
@@ -21,19 +17,6 @@ static thread *known_threads;
 static thread *_Atomic exiting;
 static atomic_int pending_count;
 static pthread_key_t exit_key;
-static pthread_mutex_t locks[LOCK_COUNT];
-
-OUT_OF_LINE static bool start(tffi_job *job) {
-    tffi_value result;
-    if (!job->status)
-        job_take(job, tffi_start(NULL, &result), &result);
-    return !job->status;
-}
-
-bool runtime_ready(tffi_job *job) { return LIKELY(runtime_started) || start(job); }
-
-void lock_take(lock which) { pthread_mutex_lock(&locks[which]); }
-void lock_give(lock which) { pthread_mutex_unlock(&locks[which]); }
 
 /* libtorch's static destructors would pull it from under any thread that is still inside. */
 static void stop_other_threads(void) {
@@ -127,19 +110,8 @@ void thread_catch_up(void *job) {
         thread_epoch++; /* for any thread that followed before the count was in place */
 }
 
-static void before_fork(void) {
-    for (lock which = 0; which < LOCK_COUNT; which++)
-        lock_take(which);
-}
-
-static void after_fork(void) {
-    for (lock which = 0; which < LOCK_COUNT; which++)
-        lock_give(which);
-}
-
 /* The child has none of OpenMP's workers, and would wait for them forever. */
 static void after_fork_in_child(void) {
-    after_fork();
     known_threads = this_thread.known ? &this_thread : NULL;
     this_thread.next = NULL;
     if (runtime_started)
@@ -147,8 +119,6 @@ static void after_fork_in_child(void) {
 }
 
 __attribute__((constructor)) static void prepare_process(void) {
-    for (lock which = 0; which < LOCK_COUNT; which++)
-        pthread_mutex_init(&locks[which], NULL);
     pthread_key_create(&exit_key, forget_thread);
-    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    pthread_atfork(NULL, NULL, after_fork_in_child);
 }

@@ -195,7 +195,7 @@ OUT_OF_LINE tffi_value values_copy(tffi_job *job, const tffi_value *value) {
 }
 
 EXPORT int32_t tffi_value_copy(tffi_context *cx, const tffi_value *value, tffi_value *result) {
-    frame call;
-    tffi_job *job = job_open(&call, cx, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, cx, result);
     return job_close(job, job_given(job, value, "value") ? *value : tffi_none(), result);
 }

@@ -44,6 +44,6 @@ typedef struct plan {
 
 /* Reads the entry point's types from its mangled name. Null if it has one that we don't know, or
  * the job fails. A plan lasts as long as the process. */
-const plan *plan_make(tffi_job *job, const schema *signature, const char *symbol, void *address);
+const plan *plan_make(tffi_job *job, const schema *schema, const char *symbol, void *address);
 
 #endif

@@ -30,7 +30,7 @@ static const cxx_type *find_type(const char *name, size_t length) {
 }
 
 /* Reads "at::_ops::add_Tensor::call(A, B<C, D>)". False unless it has `count` known types. */
-static bool read_types(const char *demangled, plan *made, int32_t count) {
+static bool read_types(const char *demangled, plan *plan, int32_t count) {
     const char *at = strchr(demangled, '(');
     if (!at++)
         return false;
@@ -41,7 +41,7 @@ static bool read_types(const char *demangled, plan *made, int32_t count) {
         const cxx_type *type = find_type(start, (size_t)(at - start));
         if (!type)
             return false;
-        made->parameters[i].type = *type;
+        plan->parameters[i].type = *type;
         at += strspn(at, ", ");
     }
     return *at == ')';
@@ -64,20 +64,20 @@ static result_form form_of(const schema_field *result) {
 }
 
 /* libstdc++ stores a tuple's last item first. Only items of whole words are laid out here. */
-static bool place_results(const schema *signature, plan *made) {
-    bool is_tuple = signature->result_count > 1;
-    if (signature->result_count > PLAN_MAX_RESULTS)
+static bool place_results(const schema *schema, plan *plan) {
+    bool is_tuple = schema->result_count > 1;
+    if (schema->result_count > PLAN_MAX_RESULTS)
         return false;
-    made->result_count = (uint8_t)signature->result_count;
+    plan->result_count = (uint8_t)schema->result_count;
     uint8_t word = 0;
-    for (int32_t i = signature->result_count; i-- > 0;) {
-        result_form form = form_of(&signature->results[i]);
+    for (int32_t i = schema->result_count; i-- > 0;) {
+        result_form form = form_of(&schema->results[i]);
         if (form == RESULT_UNKNOWN || (is_tuple && form >= RESULT_BOOL))
             return false;
-        made->results[i].form = (uint8_t)form;
-        made->results[i].word = word;
+        plan->results[i].form = (uint8_t)form;
+        plan->results[i].word = word;
         word += form == RESULT_TENSORS ? 3 : 1;
-        made->result_in_memory = is_tuple || form == RESULT_TENSOR || form == RESULT_TENSORS ||
+        plan->result_in_memory = is_tuple || form == RESULT_TENSOR || form == RESULT_TENSORS ||
                                  form == RESULT_SYMINT || form == RESULT_SCALAR;
     }
     return true;
@@ -97,70 +97,70 @@ static unsigned words_in(const cxx_type *type) {
 }
 
 /* Gives the place of the first word, which alone can be a real. */
-static uint8_t add_words(layout *placed, unsigned count, unsigned reals) {
+static uint8_t add_words(layout *layout, unsigned count, unsigned reals) {
     for (unsigned i = 0; i < count; i++)
-        placed->types[placed->count++] = i < reals ? &ffi_type_double : &ffi_type_uint64;
-    placed->reals += reals;
-    placed->integers += count - reals;
-    return (uint8_t)(placed->count - count);
+        layout->types[layout->count++] = i < reals ? &ffi_type_double : &ffi_type_uint64;
+    layout->reals += reals;
+    layout->integers += count - reals;
+    return (uint8_t)(layout->count - count);
 }
 
-static void place_parameters(layout *placed, plan *made, int32_t count) {
+static void place_parameters(layout *layout, plan *plan, int32_t count) {
     uint64_t on_stack = 0;
-    add_words(placed, made->result_in_memory, 0);
+    add_words(layout, plan->result_in_memory, 0);
     for (int32_t i = 0; i < count; i++) {
-        const cxx_type *type = &made->parameters[i].type;
+        const cxx_type *type = &plan->parameters[i].type;
         unsigned words = words_in(type), reals = type->form == CXX_REAL && !type->by_address;
         /* An object goes on the stack whole, and leaves any last register to a later argument. */
-        if (words <= 2 && placed->reals + reals <= SSE_REGISTERS &&
-            placed->integers + words - reals <= INTEGER_REGISTERS)
-            made->parameters[i].word = add_words(placed, words, reals);
+        if (words <= 2 && layout->reals + reals <= SSE_REGISTERS &&
+            layout->integers + words - reals <= INTEGER_REGISTERS)
+            plan->parameters[i].word = add_words(layout, words, reals);
         else
             on_stack |= UINT64_C(1) << i;
     }
     /* Only once the registers are full does libffi put an integer on the stack. */
     if (on_stack)
-        add_words(placed, INTEGER_REGISTERS - placed->integers, 0);
+        add_words(layout, INTEGER_REGISTERS - layout->integers, 0);
     for (int32_t i = 0; i < count; i++)
         if (on_stack >> i & 1)
-            made->parameters[i].word = add_words(placed, words_in(&made->parameters[i].type), 0);
+            plan->parameters[i].word = add_words(layout, words_in(&plan->parameters[i].type), 0);
 }
 
-static bool prepare_cif(tffi_job *job, const schema *signature, plan *made) {
-    layout placed = {.count = 0};
-    place_parameters(&placed, made, signature->parameter_count);
-    if (placed.count > PLAN_MAX_WORDS)
+static bool prepare_cif(tffi_job *job, const schema *schema, plan *plan) {
+    layout layout = {.count = 0};
+    place_parameters(&layout, plan, schema->parameter_count);
+    if (layout.count > PLAN_MAX_WORDS)
         return false;
-    made->word_count = (uint8_t)placed.count;
-    memcpy((void *)made->types, (void *)placed.types, placed.count * sizeof(ffi_type *));
-    ffi_type *returned = made->result_in_memory || signature->result_count == 0 ? &ffi_type_void
-                         : made->results[0].form == RESULT_FLOAT                ? &ffi_type_double
-                                                                                : &ffi_type_uint64;
-    if (ffi_prep_cif(&made->cif, FFI_DEFAULT_ABI, placed.count, returned, made->types) != FFI_OK)
+    plan->word_count = (uint8_t)layout.count;
+    memcpy((void *)plan->types, (void *)layout.types, layout.count * sizeof(ffi_type *));
+    ffi_type *returned = plan->result_in_memory || schema->result_count == 0 ? &ffi_type_void
+                         : plan->results[0].form == RESULT_FLOAT             ? &ffi_type_double
+                                                                             : &ffi_type_uint64;
+    if (ffi_prep_cif(&plan->cif, FFI_DEFAULT_ABI, layout.count, returned, plan->types) != FFI_OK)
         return false;
 #ifdef HAVE_FFI_CALL_PLAN
-    made->fast = ffi_call_plan_alloc(&made->cif);
-    if (!made->fast)
+    plan->fast = ffi_call_plan_alloc(&plan->cif);
+    if (!plan->fast)
         job_out_of_memory(job);
 #endif
     return !job->status;
 }
 
-const plan *plan_make(tffi_job *job, const schema *signature, const char *symbol, void *address) {
-    size_t count = (size_t)signature->parameter_count;
+const plan *plan_make(tffi_job *job, const schema *schema, const char *symbol, void *address) {
+    size_t count = (size_t)schema->parameter_count;
     if (!address || count > PLAN_MAX_PARAMETERS || !bridge.cxx_types->name)
         return NULL;
-    plan *made = calloc(1, sizeof *made + count * sizeof *made->parameters);
+    plan *plan = calloc(1, sizeof *plan + count * sizeof *plan->parameters);
     char *demangled = bridge.demangle(symbol);
-    if (!made)
+    if (!plan)
         job_out_of_memory(job);
-    bool is_known = made && demangled && read_types(demangled, made, signature->parameter_count) &&
-                    place_results(signature, made) && prepare_cif(job, signature, made);
+    bool is_known = plan && demangled && read_types(demangled, plan, schema->parameter_count) &&
+                    place_results(schema, plan) && prepare_cif(job, schema, plan);
     free(demangled);
     if (!is_known) {
-        free(made);
+        free(plan);
         return NULL;
     }
-    *(void **)&made->function = address;
-    return made;
+    *(void **)&plan->function = address;
+    return plan;
 }

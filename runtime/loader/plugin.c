@@ -113,9 +113,9 @@ static void start(tffi_job *job, const tffi_plugin *plugin) {
     if (job->status || !plugin->start)
         return;
 
-    frame room;
+    frame frame;
     tffi_value result;
-    starting self = {plugin, job_open(&room, job_context(job), &result), .outer = innermost};
+    starting self = {plugin, job_open(&frame, job_context(job), &result), .outer = innermost};
     innermost = &self;
     plugin->start(self.job);
     innermost = self.outer;
@@ -195,8 +195,8 @@ static tffi_value list_plugins(tffi_job *job, const tffi_value *args) {
 }
 
 EXPORT int32_t tffi_plugin_load(tffi_context *cx, const char *name, tffi_value *result) {
-    frame room;
-    tffi_job *job = job_open(&room, cx, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, cx, result);
     if (job_given(job, name, "name"))
         TFFI_CALL(job, "torchffi::load_plugin", tffi_string(name));
     return job_close(job, tffi_none(), result);

@@ -7,6 +7,6 @@
 
 /* The answer with the declared kinds, converted as arguments are. Fails the job if it doesn't fit.
  */
-tffi_value plugin_results_check(tffi_job *job, const schema *signature, tffi_value answer);
+tffi_value plugin_results_check(tffi_job *job, const schema *schema, tffi_value answer);
 
 #endif

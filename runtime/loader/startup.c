@@ -109,8 +109,8 @@ EXPORT int32_t tffi_abi_version(void) { return TFFI_ABI_VERSION; }
 
 EXPORT int32_t tffi_start(const tffi_options *options, tffi_value *result) {
     static const tffi_options defaults = {sizeof defaults};
-    frame call;
-    tffi_job *job = job_open(&call, NULL, result);
+    frame frame;
+    tffi_job *job = job_open(&frame, NULL, result);
     if (options && options->size < sizeof *options)
         job_fail(job, TFFI_ERROR_USAGE, "the options' `size` must be sizeof(tffi_options)");
     lock_take(LOCK_START);

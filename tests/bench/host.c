@@ -86,6 +86,12 @@ static void small(void) {
     TIME_OP("max_dim", "max", a, INT(1));
 }
 
+static void out(void) {
+    tffi_value a = random_matrix(4, 4), b = random_matrix(4, 4);
+    TIME_OP("add", "add", a, a);
+    TIME_OP("add_out", "add", a, a, tffi_named("out", b));
+}
+
 static void large(void) {
     tffi_value a = random_matrix(4096, 4096);
     TIME("large", tffi_value square = CALL("mul", a, a), sum = CALL("add", square, a); drop(square);
@@ -127,9 +133,9 @@ static void array(void) {
     tffi_array source = {sizeof source};
     checked(tffi_tensor_describe(&tensor, &source, &result), &result);
     TIME("array_in", drop(checked(tffi_tensor_copy_in(cx, &source, -1, &result), &result)));
-    TIME("array_out", void *out = malloc(BYTES); checked(
-             tffi_tensor_copy_out(cx, &tensor, -1, TFFI_ROW_MAJOR, out, BYTES, &result), &result);
-         free(out));
+    TIME("array_out", void *copy = malloc(BYTES); checked(
+             tffi_tensor_copy_out(cx, &tensor, -1, TFFI_ROW_MAJOR, copy, BYTES, &result), &result);
+         free(copy));
     TIME("plain_copy", free(copy_bytes(malloc(BYTES), source.data, BYTES)));
 }
 
@@ -200,9 +206,9 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } rows[] = {{"small", small},   {"large", large},     {"adam", adam},
-                {"resnet", resnet}, {"array", array},     {"load", load},
-                {"vision", vision}, {"threads", threads}, {"start", start}};
+    } rows[] = {{"small", small}, {"large", large}, {"adam", adam},     {"resnet", resnet},
+                {"array", array}, {"load", load},   {"vision", vision}, {"threads", threads},
+                {"start", start}, {"out", out}};
     cx = tffi_context_new();
     for (size_t i = 0; count >= 3 && i < sizeof rows / sizeof *rows; i++) {
         if (strcmp(words[1], rows[i].name) == 0) {

@@ -1,4 +1,4 @@
-"""Times each row beside its peer, and prints the tables of docs/performance.md.
+"""Times each row beside its peer, and prints the table of docs/performance.md, after two of details.
 
 Usage: run.py [ROW...]. Every program is a process of its own, so the peers keep libtorch's stock
 allocator. A row's programs take turns for several rounds, and each figure is the best of them.
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
-from report import Comparison, chart, table
+from report import HOSTS, TITLES, Comparison, table
 
 HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build"
@@ -33,8 +33,7 @@ PROGRAMS = {
     "R": (["Rscript", str(HERE / "host.R")], []),
     "Julia": (["julia", str(HERE / "host.jl")], []),
 }
-HOSTS = ["C", "Python", "R", "Julia"]
-CORE_OPS = ["add", "view", "transpose", "sum_dim", "zeros", "mm", "relu", "times_number"]
+NUMBER_OPS = ["times_number", "plus_number", "greater_number"]
 
 Figures = dict[str, dict[str, float]]
 
@@ -59,39 +58,37 @@ def small() -> Iterator[Comparison]:
     programs = ["C++", "boxed", "kept", *HOSTS, "torch", "aten"]
     times = measure("small", programs, threads=1)
     rows = [[op, *(f"{times[each][op]:.0f}" for each in programs)] for op in times["C"]]
-    for label, ops in ("mean of the eight", CORE_OPS), ("mean of all", times["C"]):
-        mean = {each: geometric_mean(times[each][op] for op in ops) for each in programs}
-        rows.append([f"**{label}**", *(f"{figure:.0f}" for figure in mean.values())])
     titles = ["direct C++", "C, boxed", "C, kept op", "C, by name", *HOSTS[1:]]
     print(table(["ns a call", *titles, "`torch.*`", "`torch.ops.aten.*`"], rows), end="\n\n")
 
-    yield Comparison("Small ops, C by name", "direct C++", mean["C"], mean["C++"], 1.1)
-    yield Comparison("Small ops, Python", "`torch.*`", mean["Python"], mean["torch"], 2)
-    ours, theirs = times["Python"], times["torch"]
-    worst = min(ours, key=lambda op: theirs[op] / ours[op])
-    yield Comparison(f"Worst of them ({worst})", "`torch.*`", ours[worst], theirs[worst], 1.2)
-    yield Comparison("Small ops, Python", "`torch.ops.aten.*`", mean["Python"], mean["aten"], 3.5)
-    yield Comparison("Small ops, Julia", "`torch.*`", mean["Julia"], mean["torch"], 2)
-    yield Comparison("Small ops, R", "`torch.*`", mean["R"], mean["torch"], 1)
+    def compare(work: str, peer: str, program: str, hosts: list[str], ops: list[str]) -> Comparison:
+        mean = {each: geometric_mean(times[each][op] for op in ops) for each in programs}
+        return Comparison(work, peer, {host: mean[host] for host in hosts}, mean[program])
+
+    ops = [*times["C"]]
+    others = [op for op in ops if op not in NUMBER_OPS]
+    yield compare(f"{len(ops)} small ops", "`torch.*`", "torch", HOSTS, ops)
+    yield compare("The same", "direct C++", "C++", ["C"], ops)
+    yield compare(f"The {len(others)} that take no number", "direct C++", "C++", ["C"], others)
 
 
-def beside_torch(
-    row: str, items: dict[str, str], target: float, threads: int = 2, **targets: float
-) -> Iterator[Comparison]:
+def beside_torch(row: str, items: dict[str, str], threads: int = 2) -> Iterator[Comparison]:
     times = measure(row, [*HOSTS, "torch"], threads)
     for item, title in items.items():
-        for host in HOSTS:
-            ours, theirs = times[host][item], times["torch"][item]
-            yield Comparison(f"{title}, {host}", "PyTorch", ours, theirs, targets.get(host, target))
+        ours = {host: times[host][item] for host in HOSTS}
+        yield Comparison(title, "PyTorch", ours, times["torch"][item])
 
 
 def beside_host(row: str, items: dict[str, str], plain: str, peer: str) -> Iterator[Comparison]:
     times = measure(row, HOSTS, threads=2)
     for item, title in items.items():
-        for host in HOSTS:
-            yield Comparison(
-                f"{title}, {host}", peer, times[host][item], times[host][plain], 1 / 1.2
-            )
+        ours, theirs = ({host: times[host][key] for host in HOSTS} for key in (item, plain))
+        yield Comparison(title, peer, ours, theirs)
+
+
+def within_c(row: str, work: str, peer: str, ours: str, theirs: str) -> list[Comparison]:
+    times = measure(row, ["C"], threads=1)["C"]
+    return [Comparison(work, peer, {"C": times[ours]}, times[theirs])]
 
 
 def time_to_first_line(command: list[str]) -> float:
@@ -112,17 +109,8 @@ def start() -> Iterator[Comparison]:
     best = dict.fromkeys(commands, float("inf"))
     for name in [*commands] * 2 * ROUNDS:
         best[name] = min(best[name], time_to_first_line(commands[name]))
-    for host in "C", "Python":
-        yield Comparison(
-            f"Start to first result, {host}", "`import torch`", best[host], best["torch"], 5
-        )
-
-
-def threads() -> Iterator[Comparison]:
-    times = measure("threads", ["C"], threads=1)["C"]
-    yield Comparison(
-        "Two threads of small ops, C", "one thread", times["two_threads"], times["one_thread"], 1.8
-    )
+    theirs = best.pop("torch")
+    yield Comparison("Start to first result", "`import torch`", best, theirs)
 
 
 def memory() -> Iterator[Comparison]:
@@ -131,11 +119,11 @@ def memory() -> Iterator[Comparison]:
             float(output_of(["python", str(HERE / "memory.py"), work, str(FOLDER), module], 2))
             for module in ("torchffi", "torch")
         )
-        yield Comparison(f"Peak memory, {work}", "PyTorch", ours, theirs, 1 / 1.25, is_time=False)
+        yield Comparison(f"Peak memory, {work}", "PyTorch", {"Python": ours}, theirs, is_time=False)
 
 
 def features() -> list[Comparison]:
-    """Prints a table of its own, since these have no targets."""
+    """Prints a table of its own, of times."""
     times = measure("features", [*HOSTS[1:], "torch"], threads=1)
     rows = [
         [title, *(f"{figures[item] / 1000:,.1f}" for figures in times.values())]
@@ -170,14 +158,17 @@ FILES = {"load_safetensors": "Load 1 GB of safetensors", "load_pt": "Load 1 GB o
 VISION = {"nms": "`nms` on 8 boxes", "roi_align": "`roi_align` on one box"}
 ROWS: dict[str, Callable[[], Iterable[Comparison]]] = {
     "small": small,
-    "large": lambda: beside_torch("large", {"large": "`relu(a*a+a)` on 64 MB"}, 4),
-    "adam": lambda: beside_torch("adam", ADAM, 2, R=1.5),
-    "resnet": lambda: beside_torch("resnet", {"resnet": "ResNet-18, batch 16"}, 1.15),
+    "large": lambda: beside_torch("large", {"large": "`relu(a*a+a)` on 64 MB"}),
+    "adam": lambda: beside_torch("adam", ADAM),
+    "resnet": lambda: beside_torch("resnet", {"resnet": "ResNet-18, batch 16"}),
     "start": start,
     "array": lambda: beside_host("array", ARRAYS, "plain_copy", "a plain copy"),
     "load": lambda: beside_host("load", FILES, "read_file", "reading the file"),
-    "vision": lambda: beside_torch("vision", VISION, 2, threads=1),
-    "threads": threads,
+    "vision": lambda: beside_torch("vision", VISION, threads=1),
+    "out": lambda: within_c("out", "A small `add` with `out=`", "without it", "add_out", "add"),
+    "threads": lambda: within_c(
+        "threads", "Small ops on two threads", "one thread", "two_threads", "one_thread"
+    ),
     "memory": memory,
     "features": features,
 }
@@ -188,8 +179,7 @@ def main(names: list[str]) -> None:
         subprocess.check_call(["python", str(HERE / "files.py"), str(FOLDER)])
     comparisons = [comparison for name in names for comparison in ROWS[name]()]
     if comparisons:
-        print(table(Comparison.TITLES, [comparison.cells() for comparison in comparisons]))
-        (BUILD / "performance.svg").write_text(chart(comparisons))
+        print(table(TITLES, [comparison.cells() for comparison in comparisons]))
 
 
 if __name__ == "__main__":

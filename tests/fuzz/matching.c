@@ -1,7 +1,7 @@
 /* Fuzzes argument matching. The input chooses an op and spells arguments, and no kernel runs. */
 #include <math.h>
 
-#include "call/lower.h"
+#include "call/run.h"
 #include "core/values.h"
 #include "fuzz.h"
 
@@ -126,7 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             ? resolve(in.job, op, args.items, (int32_t)args.count, &call.resolution)
             : NULL;
     if (!in.job->status && lower(in.job, &call, true))
-        lower_load(in.job, &call, ordered, matched);
+        run_load(in.job, &call, ordered, matched);
     const overload *chosen = in.job->status ? NULL : call.overload;
     for (int32_t i = 0; chosen && i < chosen->schema.parameter_count; i++)
         if (!(matched[i].flags & ARGUMENT_DEFAULT))
