@@ -13,10 +13,6 @@
 extern "C" {
 #endif
 
-/* Marks what every call runs, for the linker to put on the same few pages. An op touches more pages
- * than the processor keeps track of, so each further one costs a miss. */
-#define HOT __attribute__((hot))
-
 /* The C++ parameter types of libtorch's typed entry points: the name as demangled, the form in
  * which the runtime writes the value (see cxx_form), and the type itself. */
 #define STD_STRING_VIEW "std::basic_string_view<char, std::char_traits<char> >"

@@ -172,8 +172,8 @@ C10_NOINLINE void run_changed(tffi_job *job, const bridge_modes &modes, bridge_s
     report_exception(job);
 }
 
-HOT void guard(void *record, tffi_job *job, const bridge_modes *modes, bridge_skip skip,
-               void (*body)(void *), void *data) {
+void guard(void *record, tffi_job *job, const bridge_modes *modes, bridge_skip skip,
+           void (*body)(void *), void *data) {
     Thread &thread = *static_cast<Thread *>(record);
     if (C10_LIKELY(thread.hears_warnings && is_plainly_in(thread, *modes)))
         run_in_place(thread, job, modes->grad, skip, body, data);

@@ -19,7 +19,7 @@ namespace {
 }
 
 struct Allocator final : c10::Allocator {
-    HOT c10::DataPtr allocate(size_t size) override {
+    c10::DataPtr allocate(size_t size) override {
         void *data = size ? take(size) : nullptr;
         if (!data && size)
             refuse_size(size);

@@ -18,9 +18,7 @@ void tensor_retain(void *tensor) {
     Reference::reclaim_copy(static_cast<c10::TensorImpl *>(tensor)).release();
 }
 
-HOT void tensor_release(void *tensor) {
-    Reference::reclaim(static_cast<c10::TensorImpl *>(tensor));
-}
+void tensor_release(void *tensor) { Reference::reclaim(static_cast<c10::TensorImpl *>(tensor)); }
 
 // Any other key, such as a lazy conjugation's or a sparse layout's, makes a tensor special.
 bool is_plain(const c10::TensorImpl &impl) {
@@ -30,7 +28,7 @@ bool is_plain(const c10::TensorImpl &impl) {
     return (impl.key_set() | plain) == plain;
 }
 
-HOT bridge_traits tensor_traits(const void *tensor) {
+bridge_traits tensor_traits(const void *tensor) {
     const auto &impl = impl_of(tensor);
     const int bits =
         (impl.autograd_meta() ? TRAIT_AUTOGRAD : 0) | (is_plain(impl) ? 0 : TRAIT_SPECIAL);
@@ -61,7 +59,7 @@ C10_NOINLINE bridge_storage special_storage(const c10::TensorImpl &impl, int64_t
                                                              : COUNTED_BY_HANDLES};
 }
 
-HOT bridge_storage tensor_storage(const void *tensor, const void *source) {
+bridge_storage tensor_storage(const void *tensor, const void *source) {
     const c10::TensorImpl &impl = impl_of(tensor);
     const c10::Storage &storage = impl.unsafe_storage();
     const bool is_shared = storage && source && impl_of(source).unsafe_storage() &&

@@ -41,20 +41,20 @@ static tffi_value run(tffi_job *job, const tffi_op *op, const tffi_value *args, 
         call = &fresh;
     }
     if (UNLIKELY(job->status))
-        return values_make(TFFI_NONE, 0, 0, 0);
+        return tffi_none();
     job_frame(job)->may_retry = call->resolution.overload->repeatable;
     return run_lowered(job, call, args);
 }
 
 /* The compiler flattens all that the usual call runs into this function, so mark whatever is rare
  * or large OUT_OF_LINE. `target` is an op or its name. */
-HOT __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const void *target,
-                                                           const tffi_value *args, int64_t count,
-                                                           tffi_value *result, bool by_name) {
+__attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const void *target,
+                                                       const tffi_value *args, int64_t count,
+                                                       tffi_value *result, bool by_name) {
     frame frame;
     tffi_job *job = job_open(&frame, cx, result);
     const tffi_op *op = by_name ? find(job, target) : target;
-    tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
+    tffi_value owned = tffi_none();
     if (LIKELY(job_given(job, op, "op") && check_arguments(job, args, count)))
         owned = run(job, op, args, (int32_t)count);
     return job_finish(job, owned, result);
@@ -74,25 +74,25 @@ static int32_t attempt(const void *data) {
     return call(asked->cx, asked->target, asked->args, asked->count, asked->result, asked->by_name);
 }
 
-HOT __attribute__((flatten, noinline)) static int32_t
+__attribute__((flatten, noinline)) static int32_t
 call_with_collector(tffi_context *cx, const void *target, const tffi_value *args, int64_t count,
                     tffi_value *result, bool by_name) {
     const request asked = {cx, target, args, count, result, by_name};
     return collector_call(cx, args, count, attempt, &asked, result);
 }
 
-HOT EXPORT int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args,
-                                int64_t count, tffi_value *result) {
+EXPORT int32_t tffi_call_op(tffi_context *cx, const char *name, const tffi_value *args,
+                            int64_t count, tffi_value *result) {
     return (collector_is_set(cx) ? call_with_collector : call)(cx, name, args, count, result, true);
 }
 
-HOT EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args,
-                                int64_t count, tffi_value *result) {
+EXPORT int32_t tffi_op_call(tffi_context *cx, const tffi_op *op, const tffi_value *args,
+                            int64_t count, tffi_value *result) {
     return (collector_is_set(cx) ? call_with_collector : call)(cx, op, args, count, result, false);
 }
 
-HOT EXPORT int32_t tffi_op_call_in_base(tffi_context *cx, int32_t base, const tffi_op *op,
-                                        const tffi_value *args, int64_t count, tffi_value *result) {
+EXPORT int32_t tffi_op_call_in_base(tffi_context *cx, int32_t base, const tffi_op *op,
+                                    const tffi_value *args, int64_t count, tffi_value *result) {
     if (UNLIKELY(base != 0 && base != 1)) {
         frame frame;
         tffi_job *job = job_open(&frame, cx, result);

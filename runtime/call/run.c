@@ -142,7 +142,7 @@ static tffi_value run(tffi_job *job, const lowered *call, const tffi_value *args
     const void *first_tensor =
         LIKELY(instruction->plan && !job->status) ? pin_operands(job, call, args, operands) : NULL;
     if (UNLIKELY(job->status))
-        return values_make(TFFI_NONE, 0, 0, 0);
+        return tffi_none();
     if (call->with_cast_number.plan && numbers_cast(job, operands))
         instruction = &call->with_cast_number;
     if (UNLIKELY(!execute(job, instruction, operands, results)))

@@ -97,7 +97,7 @@ uint64_t handles_duplicate(slot *pinned) {
 }
 
 /* The slot is neither live nor pinned. Its reference goes last, as that may release others. */
-HOT OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
+OUT_OF_LINE static void recycle(slot *dead, uint64_t generation) {
     uint32_t kind = dead->kind;
     void *pointer = dead->pointer;
     if (UNLIKELY(dead->storage.bytes))

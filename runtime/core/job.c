@@ -162,7 +162,7 @@ tffi_value job_own_storage(tffi_job *job, void *tensor, bridge_storage storage) 
 
 tffi_value job_own_tensor(tffi_job *job, void *tensor, const void *source) {
     if (UNLIKELY(tensor == bridge.undefined_tensor))
-        return values_make(TFFI_NONE, 0, 0, 0);
+        return tffi_none();
     return job_own_storage(job, tensor, bridge.tensor_storage(tensor, source));
 }
 
@@ -239,7 +239,7 @@ tffi_job *job_open(frame *frame, tffi_context *cx, const tffi_value *result) {
 tffi_value job_export(tffi_job *job, const tffi_value *answer) {
     frame *frame = job_frame(job);
     if (job->status || answer->kind == TFFI_NONE)
-        return values_make(TFFI_NONE, 0, 0, 0);
+        return tffi_none();
     if (answer->kind == TFFI_INT || answer->kind == TFFI_FLOAT)
         return values_make(answer->kind, 0, answer->a, 0);
     /* What the job owns whole can be moved. An answer is nearly always among the last entries. */

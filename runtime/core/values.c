@@ -45,7 +45,7 @@ OUT_OF_LINE static void release_memory(tffi_value *value) {
 }
 
 /* The value is None before anything is let go of, since a deleter may look at it. */
-HOT __attribute__((flatten, noinline)) EXPORT void tffi_release(tffi_value *value) {
+__attribute__((flatten, noinline)) EXPORT void tffi_release(tffi_value *value) {
     if (!value)
         return;
     bool has_handle = values_has_handle(value);

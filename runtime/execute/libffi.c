@@ -67,7 +67,7 @@ static bool may_take_long(const writer *writer, const instruction *instruction,
 }
 
 /* Runs inside the bridge's guard, as the op may throw. */
-HOT static void invoke(void *data) {
+static void invoke(void *data) {
     invocation *call = data;
     const plan *plan = call->plan;
     void *in_registers = plan->result_in_memory ? NULL : call->returned;

@@ -64,7 +64,7 @@ static int64_t counted_size(size_t usable_size) {
     return usable_size > MEMORY_PER_TENSOR ? (int64_t)usable_size : MEMORY_PER_TENSOR;
 }
 
-HOT __attribute__((flatten)) static void *allocate(size_t size) {
+__attribute__((flatten)) static void *allocate(size_t size) {
     /* Blocks whose size is a multiple of the alignment come aligned, on mimalloc's fast path. */
     size_t rounded = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
     void *data = rounded < size ? NULL : mi.malloc_aligned(rounded, ALIGNMENT);
@@ -73,7 +73,7 @@ HOT __attribute__((flatten)) static void *allocate(size_t size) {
     return data;
 }
 
-HOT __attribute__((flatten)) static void release(void *data) {
+__attribute__((flatten)) static void release(void *data) {
     if (LIKELY(data))
         memory_count_allocation(-counted_size(mi.usable_size(data)));
     mi.free(data);

@@ -1,4 +1,4 @@
-"""Times each row beside its peer, and prints the table of docs/performance.md, after two of details.
+"""Times each row beside its peer, and prints the details and the table of docs/performance.md.
 
 Usage: run.py [ROW...]. Every program is a process of its own, so the peers keep libtorch's stock
 allocator. A row's programs take turns for several rounds, and each figure is the best of them.
