@@ -286,8 +286,11 @@ bool registry_sync(tffi_job *job) {
 
 const tffi_op *registry_peek(const char *name) { return table_find(&names, key_of(name)); }
 
-OUT_OF_LINE static const tffi_op *find_in_dispatcher(tffi_job *job, const char *name) {
-    const tffi_op *op = NULL;
+/* Without the name's "aten::", and then in the dispatcher. */
+OUT_OF_LINE static const tffi_op *find_further(tffi_job *job, const char *name) {
+    const tffi_op *op = registry_peek(name);
+    if (op)
+        return op;
     if (strnlen(name, VALUES_MAX_NAME + 1) > VALUES_MAX_NAME)
         job_fail(job, TFFI_ERROR_LIMIT, "an op's name is longer than %d bytes", VALUES_MAX_NAME);
     else if (registry_sync(job))
@@ -298,8 +301,8 @@ OUT_OF_LINE static const tffi_op *find_in_dispatcher(tffi_job *job, const char *
 }
 
 const tffi_op *registry_find(tffi_job *job, const char *name) {
-    const tffi_op *op = registry_peek(name);
-    return LIKELY(op) ? op : find_in_dispatcher(job, name);
+    const tffi_op *op = table_find(&names, name);
+    return LIKELY(op) ? op : find_further(job, name);
 }
 
 overload *registry_first(void) { return first_registered; }
