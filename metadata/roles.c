@@ -60,8 +60,9 @@ static const char *read_word(reader *line, const char *word, size_t length) {
         if (!equals && line->result < 0)
             return read_parameter(line, word, length, ROLE_PLAIN);
         size_t role_length = length - (size_t)(name - word);
-        bool is_enum = memchr(name, '|', role_length);
-        int32_t given = is_enum ? ROLE_PLAIN : text_find(name, role_length, role_names);
+        if (memchr(name, '|', role_length)) /* an enum, which op_facts.c reads */
+            return NULL;
+        int32_t given = text_find(name, role_length, role_names);
         if (given <= ROLE_UNNAMED)
             return "has no known role";
         size_t name_length = equals ? (size_t)(equals - word) : 0;

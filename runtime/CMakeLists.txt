@@ -53,7 +53,10 @@ add_library(torchffi SHARED ${sources})
 target_include_directories(torchffi INTERFACE
                            $<BUILD_INTERFACE:${TORCHFFI_SOURCE}/abi> $<INSTALL_INTERFACE:include>)
 target_link_libraries(torchffi PRIVATE runtime_libraries)
-target_compile_options(torchffi PRIVATE -O3 -fno-plt -fno-semantic-interposition)
+# A call's loops run a few times and its switches have few cases, so vector code, library calls and
+# jump tables all cost more than they save.
+target_compile_options(torchffi PRIVATE -O3 -fno-tree-vectorize -fno-jump-tables -fno-plt
+  -fno-semantic-interposition $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 # Never unloaded: libtorch and exiting threads hold pointers into it.
 target_link_options(torchffi PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

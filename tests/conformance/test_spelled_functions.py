@@ -247,7 +247,7 @@ def test_a_bare_loss_that_broadcasts_has_the_true_gradient(name, boxed):
 
 
 def test_bare_binary_cross_entropy_refuses_to_broadcast():
-    with pytest.raises(ValueError, match=r"target has the shape \[3\]"):
+    with pytest.raises(ValueError, match=r"target has 3 elements, but the input has 9"):
         torchffi.call_op("binary_cross_entropy", torchffi.rand(3, 3), torchffi.rand(3))
 
 
