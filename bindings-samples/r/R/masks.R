@@ -6,9 +6,10 @@ masked <- new.env(parent = emptyenv())
 # Takes the masked functions as `environment` finds them.
 find_masked <- function(environment) {
   names <- base::c(
-    "%o%", "append", "apply", "ave", "c", "drop", "ifelse", "isFALSE", "isTRUE", "mapply",
-    "marginSums", "outer", "pmax", "pmin", "Reduce", "replace", "sapply", "simplify2array",
-    "sprintf", "tapply", "unlist", "Vectorize"
+    "%in%", "%o%", "all.equal", "append", "apply", "ARMAacf", "ave", "c", "drop", "encodeString",
+    "fft", "gettextf", "I", "ifelse", "isFALSE", "isTRUE", "mapply", "marginSums", "match", "mvfft",
+    "noquote", "outer", "Pair", "pmax", "pmin", "Reduce", "replace", "sapply", "simplify2array",
+    "spec.taper", "sprintf", "tapply", "unlist", "Vectorize"
   )
   for (name in names) masked[[name]] <- get0(name, environment, "function") %||% masked[[name]]
 }
@@ -24,18 +25,18 @@ find_masked(asNamespace("stats"))
 # R dispatches on the first argument alone, and else makes a list.
 c <- function(...) {
   result <- if (nargs() > 0L && is.object(..1) && !is_tensor(..1)) {
-    c_from(parent.frame())(...)
+    called_from(parent.frame(), masked$c)(...)
   } else {
     masked$c(...)
   }
   if (!is.list(result)) return(result)
-  items <- if (match("recursive", ...names(), 0L)) result else list(...)
+  items <- if (base::match("recursive", ...names(), 0L)) result else list(...)
   if (is_joinable(items)) c.tffi_tensor(...) else result
 }
 
-# A class's method may be one that only the caller sees.
-c_from <- function(caller) {
-  eval(call("function", formals(c), as.call(list(masked$c, quote(...)))), caller)
+# Wraps a generic so that it dispatches from the frame `caller`, and finds the methods defined there.
+called_from <- function(caller, generic) {
+  eval(call("function", formals(c), as.call(list(generic, quote(...)))), caller)
 }
 
 append <- function(x, values, after = length(x)) {
@@ -60,10 +61,53 @@ isFALSE <- function(x) masked$isFALSE(if (is_single_tensor(x)) detached_numbers(
 
 is_single_tensor <- function(x) is_tensor(x) && length(x) == 1
 
-# R's own formats only a tensor's first element.
-sprintf <- function(fmt, ...) {
-  if (!any_tensor(list(...))) return(masked$sprintf(fmt, ...))
-  do.call(masked$sprintf, c(list(fmt), lapply(list(...), detached_numbers)), quote = TRUE)
+# A mask that gives the function R's arrays in place of tensors. R's own code would take a tensor
+# for one item, or look for its shape among its attributes.
+mask_with_arrays <- function(name, convert) {
+  function(...) {
+    if (!any_tensor(list(...))) return(masked[[name]](...))
+    do.call(masked[[name]], lapply(list(...), convert), quote = TRUE)
+  }
+}
+
+# Text has no gradient to lose.
+encodeString <- mask_with_arrays("encodeString", detached_numbers)
+gettextf <- mask_with_arrays("gettextf", detached_numbers)
+noquote <- mask_with_arrays("noquote", detached_numbers)
+sprintf <- mask_with_arrays("sprintf", detached_numbers)
+
+ARMAacf <- mask_with_arrays("ARMAacf", numbers_of)
+fft <- mask_with_arrays("fft", numbers_of)
+mvfft <- mask_with_arrays("mvfft", numbers_of)
+Pair <- mask_with_arrays("Pair", numbers_of)
+spec.taper <- mask_with_arrays("spec.taper", numbers_of)
+
+# Against an empty table, R's own gives one answer for a whole tensor.
+match <- function(x, table, ...) masked$match(detached_numbers(x), detached_numbers(table), ...)
+
+`%in%` <- function(x, table) masked$`%in%`(detached_numbers(x), detached_numbers(table))
+
+# R's own would set the class on the tensor itself, under every name for it.
+I <- function(x) masked$I(if (is_tensor(x)) copied(x) else x)
+
+# R dispatches on the target alone.
+all.equal <- function(target, current, ...) {
+  called_from(parent.frame(), masked$all.equal)(target, comparable_with(target, current), ...)
+}
+
+# `current`, with an array for each tensor that will be compared with one of R's values.
+comparable_with <- function(target, current) {
+  if (is_tensor(current) && !is_tensor(target)) {
+    current <- call_op("detach", current)
+    return(if (is.array(target)) as.array(current) else numbers_of(current))
+  }
+  is_plain_list <- function(x) is.vector(x, "list") && !is.object(x)
+  if (is_plain_list(target) && is_plain_list(current)) {
+    for (i in seq_len(min(length(target), length(current)))) {
+      current[i] <- list(comparable_with(target[[i]], current[[i]]))
+    }
+  }
+  current
 }
 
 # R's own would flatten a matrix. With a plain test, a branch that nothing takes is not evaluated.

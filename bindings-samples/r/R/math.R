@@ -7,9 +7,7 @@ math_modes <- list(
   abs = "integer", floor = "integer", trunc = "integer", round = "integer",
   sqrt = "double", exp = "double", expm1 = "double", lgamma = "double",
   log = "double", log1p = "double", log2 = "double", log10 = "double",
-  cos = "double", sin = "double", tan = "double", acos = "double", asin = "double", atan = "double",
-  cosh = "double", sinh = "double", tanh = "double",
-  acosh = "double", asinh = "double", atanh = "double"
+  cos = "double", sin = "double", tan = "double", cosh = "double", sinh = "double", tanh = "double"
 )
 
 Math.tffi_tensor <- function(x, ...) {
@@ -26,6 +24,12 @@ Math.tffi_tensor <- function(x, ...) {
     cumprod = call_zero_based("cumprod", flattened(promoted(x, "double")), 0L),
     cummax = ,
     cummin = call_zero_based(.Generic, flattened(promoted(x, "integer")), 0L)$values,
+    acos = ,
+    acosh = ,
+    asin = ,
+    asinh = ,
+    atan = ,
+    atanh = inverse_trigonometric(.Generic, promoted(x, "double")),
     sinpi = sine_of_half_turns(x, 0),
     cospi = sine_of_half_turns(x, 1),
     tanpi = {
@@ -37,6 +41,30 @@ Math.tffi_tensor <- function(x, ...) {
     trigamma = at_poles(call_op("polygamma", 1L, promoted(x, "double")), x, Inf),
     fail("not_implemented", .Generic, "() is not defined for tensors")
   )
+}
+
+# On a branch cut, the sign of the zero part picks libtorch's side of the cut. R's side depends only
+# on the sign of the other part. R also defines acosh(z) as 1i * acos(z).
+inverse_trigonometric <- function(op, x) {
+  if (mode_of(x) != "complex") return(call_op(op, x))
+  real <- call_op("real", x)
+  imaginary <- call_op("imag", x)
+  if (op == "acosh") {
+    angle <- inverse_trigonometric("acos", x)
+    return(call_op("complex", -call_op("imag", angle), call_op("real", angle)))
+  }
+  if (op %in% c("asinh", "atan")) {
+    real <- with_signed_zeros(real, imaginary)
+  } else {
+    imaginary <- with_signed_zeros(imaginary, -real)
+  }
+  call_op(op, call_op("complex", real, imaginary))
+}
+
+# Gives each zero in `x` the sign of `other`, and keeps the gradient. Adding 0 turns -0 into 0.
+with_signed_zeros <- function(x, other) {
+  signs <- call_op("copysign", call_op("ones_like", x), call_op("detach", other))
+  signs * (signs * x + 0)
 }
 
 # For log(base = 3, x), R hands a method the two in each other's place.

@@ -189,3 +189,19 @@ test_that("plots read a recorded tensor, and tests of hypotheses name their data
   expect_error(t.test(weights), "detach")
   expect_identical(t.test(weights$detach(), mu = 1)$data.name, "weights$detach()")
 })
+
+test_that("inverse functions of complex numbers take R's branches, on the cuts too", {
+  parts <- c(-2, -0.5, -0, 0, 0.5, 2)
+  z <- complex(real = rep(parts, 6), imaginary = rep(parts, each = 6))
+  for (inverse in list(acos, acosh, asin, asinh, atan, atanh)) {
+    expect_equal(as.vector(inverse(as_tensor(z))), inverse(z))
+    expect_equal(vapply(z, function(one) inverse(as_tensor(one))$item(), 0i), inverse(z))
+  }
+  expect_program(acosh(x - 2i), sweep_values)
+  expect_program(asin(x * 1i), sweep_values)
+})
+
+test_that("a new tensor refuses items that autograd records", {
+  w <- as_tensor(c(1, 2), requires_grad = TRUE)
+  expect_error(torch$tensor(list(w[1], w[2])), "gradient", class = "torchffi_value_error")
+})

@@ -19,12 +19,38 @@ test_that("without a tensor, a mask gives what R gives", {
     tapply(1:3, c(1, 2, 1), range), Reduce("twice", 1:3, accumulate = TRUE), Reduce(c, list()),
     Reduce(`-`, 1:3, 0, right = TRUE, accumulate = TRUE), Vectorize(twice)(1:2), Vectorize(sum),
     marginSums(m, 1), margin.table(m), pmax(m, 3), pmin(c(a = 1, b = NA), 0, na.rm = TRUE),
-    replace(list(1, 2), 1, NULL), ave(1:4, c(1, 1, 2, 2)), ave(1:3, FUN = cumsum)
+    replace(list(1, 2), 1, NULL), ave(1:4, c(1, 1, 2, 2)), ave(1:3, FUN = cumsum),
+    all.equal(1, 1.1), all.equal(list(NULL, a = 1), list(NULL, b = 2)), all.equal(1, 1.1, 0.5),
+    match(c("b", "z"), letters[1:3], 0L), 1:3 %in% 2, I(m), noquote("a", right = TRUE),
+    gettextf("%d", 1:2), encodeString("a", quote = "'"), fft(1:3, inverse = TRUE), mvfft(m),
+    ARMAacf(0.5, lag.max = 2), Pair(1:2, 3:4), spec.taper(1:10, 0.2)
   )
   assign("c.local", function(...) "local")
   calls <- c(calls, quote(c(structure(1, class = "local"))))
   plain <- list2env(mget(c("m", "twice", "c.local")), parent = asNamespace("stats"))
   for (call in calls) expect_identical(eval(call), eval(call, plain), info = deparse1(call))
+})
+
+test_that("functions that would take a tensor for one item give the array's answer", {
+  calls <- alist(
+    ARMAacf(x[1] / 2, lag.max = 3), ARMAacf(ma = x[1:2]), Pair(x, y), spec.taper(x, 0.3),
+    gettextf("%.2f", x), encodeString(x), noquote(x), fft(y, inverse = x[1] > 1), fft(x),
+    mvfft(a, x[1] > 1), match(x, numeric()), x %in% NULL, match(0.17, x), all.equal(y, x),
+    all.equal(list(1, list(y)), list(1, list(x * 0 + y)))
+  )
+  cases <- swept(calls)
+  expect_setequal(cases$call, vapply(calls, deparse1, ""))
+  expect_identical(silent_in(cases), character())
+  expect_identical(unique(cases$outcome[!cases$recorded]), "right")
+  expect_true(all.equal(array(1:2), as_tensor(1:2)))
+})
+
+test_that("I() and noquote() leave the class of their argument alone", {
+  x <- as_tensor(c(1, 2), requires_grad = TRUE)
+  expect_s3_class(I(x), "AsIs")
+  expect_true(I(x)$requires_grad)
+  expect_identical(noquote(x), noquote(c(1, 2)))
+  expect_identical(class(x), "tffi_tensor")
 })
 
 test_that("beside a list, a tensor is one item", {
