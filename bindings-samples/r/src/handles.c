@@ -1,5 +1,6 @@
-/* Tensors and objects as external pointers. Each holds a handle as its address, and keeps a guard
- * whose finalizer releases it. */
+/* Tensors and objects as R values. The value that users see is a wrapper: an external pointer whose
+ * address is the handle. It keeps alive a second external pointer, its guard, whose finalizer
+ * releases the handle. */
 #include "binding.h"
 
 #include <R_ext/Altrep.h>
@@ -8,7 +9,13 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle is stored as an add
 
 static SEXP tensor_tag, object_tag, tensor_class;
 
+enum { GUARD_BATCH = 256 };
+
+static SEXP spare_guards;
+static int spare_count;
+
 void handles_start(void) {
+    R_PreserveObject(spare_guards = Rf_allocVector(VECSXP, GUARD_BATCH));
     tensor_tag = Rf_install("tffi_tensor");
     object_tag = Rf_install("tffi_object");
     tensor_class = Rf_ScalarString(PRINTNAME(tensor_tag));
@@ -29,10 +36,34 @@ static void finalize(SEXP guard) {
     tffi_release_handles(&handle, 1);
 }
 
-/* What has a finalizer outlives a collection, with all that it points to, and R allocates more
- * slowly between such survivors. So the finalizer is on a bare pointer, not on the wrapper. */
+/* A spare guard that has survived a collection is in an older generation, where a young collection
+ * would not find it dead. This is the finalizer of a dummy object, so it runs after the next one. */
+static void discard_spare_guards(SEXP dummy) {
+    (void)dummy;
+    spare_count = 0;
+}
+
+/* An object with a finalizer survives one more collection, with all that it points to. Scattered
+ * survivors fragment R's free list, and then every allocation misses the cache. So only the guard
+ * has a finalizer, and guards are allocated side by side, in batches. */
+static SEXP guard_new(void) {
+    if (spare_count == 0) {
+        SEXP dummy = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
+        R_RegisterCFinalizer(dummy, discard_spare_guards);
+        UNPROTECT(1);
+        while (spare_count < GUARD_BATCH) {
+            SEXP spare = R_MakeExternalPtr(NULL, R_NilValue, R_NilValue);
+            SET_VECTOR_ELT(spare_guards, spare_count++, spare);
+        }
+    }
+    SEXP guard = VECTOR_ELT(spare_guards, --spare_count);
+    SET_VECTOR_ELT(spare_guards, spare_count, R_NilValue);
+    return guard;
+}
+
 void handle_adopt(SEXP wrapper, tffi_value *value) {
-    SEXP guard = R_MakeExternalPtr((void *)(uintptr_t)value->handle, R_NilValue, R_NilValue);
+    SEXP guard = guard_new();
+    R_SetExternalPtrAddr(guard, (void *)(uintptr_t)value->handle);
     R_set_altrep_data2(R_ExternalPtrProtected(wrapper), guard);
     R_RegisterCFinalizer(guard, finalize);
     R_SetExternalPtrAddr(wrapper, R_ExternalPtrAddr(guard));
