@@ -20,10 +20,14 @@ recycled <- function(value, count) {
   rep(value, length.out = count)
 }
 
-# A method for each operator dispatches faster than one for the Ops group. A sign has no second
-# operand, and a default tells that for less than nargs() does.
-`+.tffi_tensor` <- function(e1, e2 = substitute()) .Call(C_operator_apply, "add", e1, e2)
-`-.tffi_tensor` <- function(e1, e2 = substitute()) .Call(C_operator_apply, "sub", e1, e2)
+# A method for each operator dispatches faster than one for the Ops group.
+`+.tffi_tensor` <- function(e1, e2) {
+  if (nargs() == 2L) .Call(C_operator_apply, "add", e1, e2) else promoted(e1, "integer")
+}
+`-.tffi_tensor` <- function(e1, e2) {
+  if (nargs() == 2L) return(.Call(C_operator_apply, "sub", e1, e2))
+  .Call(C_operator_apply_unary, "neg", e1, "integer")
+}
 `*.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "mul", e1, e2)
 `/.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "div", e1, e2)
 `^.tffi_tensor` <- function(e1, e2) .Call(C_operator_apply, "pow", e1, e2)

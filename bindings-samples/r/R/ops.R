@@ -1,13 +1,11 @@
 # The functions that the runtime's ops become, with their help.
 
-# R grows a table only when nearly all its buckets are in use, so the large ones start large.
-new_namespace <- function(path, size = 29L) {
-  ops <- new.env(parent = emptyenv(), size = size)
-  structure(ops, class = c("tffi_namespace", "environment"), path = path)
+new_namespace <- function(path) {
+  structure(new.env(parent = emptyenv()), class = c("tffi_namespace", "environment"), path = path)
 }
 
-torch <- new_namespace("torch", 8191L)
-tensor_methods <- new.env(parent = emptyenv(), size = 2039L)
+torch <- new_namespace("torch")
+tensor_methods <- new.env(parent = emptyenv())
 methods_by_class <- new.env(parent = emptyenv())
 dtypes <- new.env(parent = emptyenv())
 bound <- new.env(parent = emptyenv())

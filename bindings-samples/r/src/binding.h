@@ -286,7 +286,7 @@ double range_magnitude(const operand *x);
 
 /* ---- operators.c: R's operators ---- */
 
-/* `right` is R_MissingArg for a sign. */
+/* `name` is that of the op, such as "add". */
 SEXP operator_apply(SEXP name, SEXP left, SEXP right);
 
 /* Promotes a tensor to `mode`, such as "double", and calls an op on it unless `name` is NULL.

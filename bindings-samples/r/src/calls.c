@@ -43,8 +43,6 @@ static SEXP answer_notice(const char *op) {
 SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments) {
     callback_resume(result);
     uint32_t notices = result->flags & TFFI_NOTICES;
-    if (status == TFFI_OK && !notices)
-        return result_take(result, arguments);
     SEXP value = PROTECT(result_take(result, arguments));
     if (notices & TFFI_DRAIN)
         answer_notice("torchffi::drain");

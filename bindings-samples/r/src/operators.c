@@ -22,13 +22,12 @@ typedef struct rule {
     SEXPTYPE mode; /* the least in which R does it */
     int number, growth, edges;
     const char *mirrored; /* the op that gives the same for swapped operands */
-    const char *sign;     /* the op for one operand */
 } rule;
 
 static const rule rules[] = {
     {"add", INTSXP, ANYWHERE, LIKE_SUM},
     {"mul", INTSXP, ANYWHERE, LIKE_PRODUCT},
-    {"sub", INTSXP, ANYWHERE, LIKE_SUM, .sign = "neg"},
+    {"sub", INTSXP, ANYWHERE, LIKE_SUM},
     {"div", REALSXP, ANYWHERE},
     {"pow", REALSXP, ANYWHERE, .edges = DIFFERS_FOR_FRACTIONS},
     {"gt", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "lt"},
@@ -45,14 +44,14 @@ static const rule rules[] = {
 
 static const rule *rule_named(const char *op) {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
-        if (*rules[i].op == *op && strcmp(rules[i].op, op) == 0)
+        if (strcmp(rules[i].op, op) == 0)
             return rules + i;
     call_fail(TFFI_ERROR_USAGE, "%s is not an operator", op);
 }
 
 /* floor_divide itself has no derivative. */
 static SEXP call_binary(const char *op, tffi_value first, tffi_value second) {
-    if (*op == 'f' && strcmp(op, "floor_divide") == 0)
+    if (strcmp(op, "floor_divide") == 0)
         return CALL("div", first, second, tffi_named("rounding_mode", tffi_string("floor")));
     return CALL(op, first, second);
 }
@@ -144,8 +143,6 @@ static SEXP apply_unary(const char *op, SEXP tensor, SEXPTYPE mode) {
 
 SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
     const rule *how = rule_named(CHAR(STRING_ELT(name, 0)));
-    if (right == R_MissingArg)
-        return apply_unary(how->sign, left, how->mode);
     operand first = operand_open(left, OPERAND_BESIDE),
             second = operand_open(right, OPERAND_BESIDE);
     const char *careful = may_differ(how, &first, &second) ? "edge_result" : NULL;

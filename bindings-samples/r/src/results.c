@@ -182,8 +182,6 @@ static void release(void *value) { tffi_release(value); }
 
 /* Any allocation can jump, since R acts on a waiting interrupt after a collection. */
 SEXP result_take(tffi_value *value, SEXP arguments) {
-    if (value->kind == TFFI_NONE || value->flags & TFFI_BORROWED)
-        return value_of(value, arguments);
     conversion job = {value, arguments};
     return R_ExecWithCleanup(convert, &job, release, value);
 }
