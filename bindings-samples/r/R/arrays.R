@@ -46,7 +46,7 @@ copy_frame_in <- function(frame, dtype) {
   call_zero_based("stack", columns, 1L)
 }
 
-# Its least and greatest values go the way of an R vector's, which refuses what would wrap.
+# Before a narrowing cast, the minimum and maximum are checked as an R vector, so that none wraps.
 copy_tensor <- function(x, dtype) {
   dtype <- dtype_named(dtype)$name
   is_narrowed <- dtype != dtype_of(x) && grepl("int|bool", dtype)

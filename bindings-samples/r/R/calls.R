@@ -43,7 +43,7 @@ warn <- function(messages) {
 # This runs the finalizers too.
 collect_garbage <- function(full) gc(verbose = FALSE, full = full)
 
-# Keys that names can't stand for are kept beside them, so that the dict can go back as it came.
+# Keys that are not strings are kept in an attribute, so that the list converts back to the dict.
 dict_as_list <- function(keys, values) {
   names(values) <- as.character(lapply(keys, function(key) if (is_tensor(key)) "" else key))
   as_names <- vapply(keys, function(key) is.character(key) && nzchar(key), NA)

@@ -3,11 +3,11 @@
 # The settings of torchffi.h.
 settings <- c(index_base = 0L, grad = 2L, inference = 3L, autocast_cpu = 4L, autocast_cuda = 5L)
 
-# A value that withVisible() has wrapped, since .Call() makes any value visible.
-as_it_was <- function(outcome) if (outcome$visible) outcome$value else invisible(outcome$value)
+# Unwraps the result of withVisible(), which is needed since .Call() makes any value visible.
+as_returned <- function(outcome) if (outcome$visible) outcome$value else invisible(outcome$value)
 
 with_setting <- function(name, value, code) {
-  as_it_was(.Call(C_context_with_setting, settings[[name]], value, function() withVisible(code)))
+  as_returned(.Call(C_context_with_setting, settings[[name]], value, function() withVisible(code)))
 }
 
 with_index_base <- function(base, code) {
@@ -31,7 +31,7 @@ with_autocast <- function(code, dtype, device = c("cpu", "cuda")) {
   with_setting(paste0("autocast_", device), value, code)
 }
 
-with_scope <- function(code) as_it_was(.Call(C_context_with_scope, function() withVisible(code)))
+with_scope <- function(code) as_returned(.Call(C_context_with_scope, function() withVisible(code)))
 
 escape_scope <- function(x) {
   .Call(C_context_escape_scope, x)

@@ -53,7 +53,8 @@ positions_of <- function(subscript, shape) {
   .Call(C_indexing_reshaped, x, as.double(sizes))
 }
 
-# Under no-grad, a view of a parameter would itself pass for one, and `[<-` would write through it.
+# Under no-grad, a view of a parameter would itself look like a parameter, and `[<-` would
+# write through it.
 viewable <- function(x) {
   if (.Call(C_array_requires_grad, x) && !is_recorded(x)) call_op("detach", x) else x
 }

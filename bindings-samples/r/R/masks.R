@@ -34,7 +34,7 @@ c <- function(...) {
   if (is_joinable(items)) c.tffi_tensor(...) else result
 }
 
-# Wraps a generic so that it dispatches from the frame `caller`, and finds the methods defined there.
+# Wraps a generic so that it dispatches from `caller`, and finds the methods defined there.
 called_from <- function(caller, generic) {
   eval(call("function", formals(c), as.call(list(generic, quote(...)))), caller)
 }

@@ -2,7 +2,7 @@
 
 utils::globalVariables(".Generic")
 
-# The functions that are an op of the same name, with the least mode in which R does each.
+# The functions that are an op of the same name, with the mode that R promotes their argument to.
 math_modes <- list(
   abs = "integer", floor = "integer", trunc = "integer", round = "integer",
   sqrt = "double", exp = "double", expm1 = "double", lgamma = "double",
@@ -20,7 +20,7 @@ Math.tffi_tensor <- function(x, ...) {
   switch(.Generic,
     ceiling = .Call(C_operator_apply_unary, "ceil", x, "integer"),
     sign = call_op("where", call_op("isnan", x), x, call_op("sign", promoted(x, "integer"))),
-    cumsum = whole_result("cumsum", flattened(promoted(x, "integer")), 0L),
+    cumsum = call_checking_overflow("cumsum", flattened(promoted(x, "integer")), 0L),
     cumprod = call_zero_based("cumprod", flattened(promoted(x, "double")), 0L),
     cummax = ,
     cummin = call_zero_based(.Generic, flattened(promoted(x, "integer")), 0L)$values,

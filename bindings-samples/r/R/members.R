@@ -1,6 +1,6 @@
 # What follows `$` on a tensor or an object, with its completion.
 
-# The members that are no op: fields, and one method.
+# The members that are not ops: fields, and one method.
 tensor_fields <- list2env(parent = emptyenv(), list(
   shape = function(x) .Call(C_array_shape, x),
   ndim = function(x) .Call(C_array_rank, x),

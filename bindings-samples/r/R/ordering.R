@@ -14,8 +14,8 @@ sort.tffi_tensor <- function(x, decreasing = FALSE, na.last = NA, partial, metho
   if (na.last) c(sorted, nans) else c(nans, sorted)
 }
 
-# Base R calls this for positions, as in order(), which have no gradient to lose, and it needs its
-# own numbers. For any other caller, a recorded tensor is its own key.
+# Base R, as in order(), needs plain numbers and gives positions, which have no gradient to lose.
+# Any other caller gets a recorded tensor back as a tensor.
 xtfrm.tffi_tensor <- function(x) {
   if (is_recorded(x) && environmentName(topenv(parent.frame())) != "base") return(copied(x))
   keys <- detached_numbers(x)

@@ -48,7 +48,7 @@ with_numbers <- function(x, ...) {
 }
 
 # For plots, which print. The other arguments stay unevaluated, as panel.first must.
-drawn <- function(x, ...) {
+plot_numbers <- function(x, ...) {
   label <- strtrim(deparse(substitute(x), nlines = 1L), 200L)
   numbers <- structure(list(detached_numbers(x)), names = label)
   eval(call(.Generic, as.name(label), quote(...)), numbers)

@@ -5,10 +5,10 @@ void arena_open(arena *memory, SEXP source) {
     memory->unchecked = source;
     memory->used = 0;
     memory->keeps_names = false;
-    PROTECT_WITH_INDEX(memory->made = R_NilValue, &memory->made_index);
+    PROTECT_WITH_INDEX(memory->temporaries = R_NilValue, &memory->temporaries_index);
 }
 
-tffi_value *arena_take(arena *memory, R_xlen_t count) {
+tffi_value *arena_allocate(arena *memory, R_xlen_t count) {
     if (count <= ARENA_VALUES - memory->used) {
         memory->used += count;
         return memory->values + memory->used - count;
@@ -19,8 +19,9 @@ tffi_value *arena_take(arena *memory, R_xlen_t count) {
     return (tffi_value *)R_alloc((size_t)count, sizeof(tffi_value));
 }
 
-static tffi_value arena_hold(arena *memory, SEXP wrapper) {
-    REPROTECT(memory->made = Rf_cons(wrapper, memory->made), memory->made_index);
+static tffi_value arena_protect(arena *memory, SEXP wrapper) {
+    REPROTECT(memory->temporaries = Rf_cons(wrapper, memory->temporaries),
+              memory->temporaries_index);
     return handle_get(wrapper);
 }
 
@@ -87,7 +88,7 @@ static tffi_value tensor_from(arena *memory, SEXP x) {
         refuse_to_lose("a data frame's names");
     if (memory->keeps_names && Rf_getAttrib(x, R_DimNamesSymbol) != R_NilValue)
         refuse_to_lose("an array's dimnames");
-    return arena_hold(memory, call_package("as_tensor", Rf_list1(x)));
+    return arena_protect(memory, call_package("as_tensor", Rf_list1(x)));
 }
 
 /* An array is a tensor, a vector of one element is that element, and any other is a list. */
@@ -113,7 +114,7 @@ static tffi_value vector_from(arena *memory, SEXP x) {
     }
     if (count == 1 && !is_named)
         return element_of(x, 0, wide);
-    tffi_value *items = arena_take(memory, count);
+    tffi_value *items = arena_allocate(memory, count);
     for (R_xlen_t i = 0; i < count; i++)
         items[i] = element_of(x, i, wide);
     if (is_named)
@@ -127,7 +128,7 @@ static tffi_value dict_from(arena *memory, SEXP x, SEXP keys) {
     SEXP names = Rf_getAttrib(x, R_NamesSymbol), key_names = Rf_getAttrib(keys, R_NamesSymbol);
     SEXP places = PROTECT(Rf_match(key_names, names, 0));
     bool unchanged = R_compute_identical(key_names, names, 0);
-    tffi_value *items = arena_take(memory, 2 * count);
+    tffi_value *items = arena_allocate(memory, 2 * count);
     for (R_xlen_t i = 0; i < count; i++) {
         R_xlen_t place = unchanged ? i + 1 : INTEGER_ELT(places, i);
         items[2 * i] = place ? argument_from(memory, item_at(keys, place - 1))
@@ -154,7 +155,7 @@ static tffi_value list_from(arena *memory, SEXP x) {
     if (keys != R_NilValue)
         return dict_from(memory, x, keys);
     R_xlen_t count = XLENGTH(x);
-    tffi_value *items = arena_take(memory, count);
+    tffi_value *items = arena_allocate(memory, count);
     for (R_xlen_t i = 0; i < count; i++)
         items[i] = argument_from(memory, item_at(x, i));
     name_items(x, items);
@@ -179,7 +180,7 @@ tffi_value argument_from(arena *memory, SEXP x) {
     case CLOSXP:
     case BUILTINSXP:
     case SPECIALSXP:
-        return arena_hold(memory, callback_wrap(x));
+        return arena_protect(memory, callback_wrap(x));
     default:
         if (x == R_MissingArg)
             call_fail(TFFI_ERROR_TYPE, "an argument is empty: is there a comma too many?");

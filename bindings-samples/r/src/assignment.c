@@ -2,7 +2,7 @@
  * written in place, since its optimizer and its store would not see a copy. */
 #include "binding.h"
 
-static R_xlen_t cell_count(const subscript *all, int count) {
+static R_xlen_t selected_count(const subscript *all, int count) {
     R_xlen_t total = 1;
     for (int i = 0; i < count; i++)
         if (__builtin_mul_overflow(total, all[i].count, &total))
@@ -63,41 +63,42 @@ static SEXP value_in(const assignment *job, const tffi_array *shape) {
     return value;
 }
 
-/* Takes every run at once, as a view, and leaves the other dimensions whole. */
-static SEXP view_of_runs(SEXP tensor, const subscript *all, int rank) {
+/* Applies every contiguous subscript, as one view, and leaves the other dimensions whole. */
+static SEXP view_of_slices(SEXP tensor, const subscript *all, int rank) {
     tffi_value *items = (tffi_value *)R_alloc(4 * (size_t)rank, sizeof *items);
     tffi_value *bounds = items + rank;
     for (int i = 0; i < rank; i++, bounds += 3)
-        items[i] = subscript_run(all + i, true, bounds);
+        items[i] = subscript_as_slice(all + i, true, bounds);
     return CALL("torchffi::index", handle_get(tensor), tffi_list(items, rank));
 }
 
-/* One subscript for each dimension. The runs make a view, which has no dimensions of one cell. */
+/* One subscript for each dimension. The contiguous ones make a view, which drops the dimensions
+ * where one position is selected. */
 static void write_block(const assignment *job, SEXP result, const subscript *all, int count) {
     int64_t *sizes = (int64_t *)R_alloc((size_t)count, sizeof *sizes);
     tffi_value *positions = (tffi_value *)R_alloc((size_t)count, sizeof *positions);
-    tffi_array shape = {.shape = sizes, .element_count = cell_count(all, count)};
+    tffi_array shape = {.shape = sizes, .element_count = selected_count(all, count)};
     SEXP held = PROTECT(Rf_allocVector(VECSXP, count));
     for (int i = 0; i < count; i++) {
         if (all[i].count == 1)
             continue;
-        if (!all[i].is_run)
+        if (!all[i].is_contiguous)
             SET_VECTOR_ELT(held, i, subscript_offsets(all + i, false));
         positions[shape.rank] = handle_peek(VECTOR_ELT(held, i));
         sizes[shape.rank++] = all[i].count;
     }
-    tffi_value view = handle_get(PROTECT(view_of_runs(result, all, count)));
+    tffi_value view = handle_get(PROTECT(view_of_slices(result, all, count)));
     tffi_value value = handle_get(PROTECT(value_in(job, &shape)));
     CALL("torchffi::assign_", view, tffi_list(positions, shape.rank), value);
     UNPROTECT(3);
 }
 
 /* A lone subscript counts down the columns. */
-static void write_cells(const assignment *job, SEXP result, const subscript *chosen) {
-    const int64_t count = chosen->count;
+static void write_linear(const assignment *job, SEXP result, const subscript *selection) {
+    const int64_t count = selection->count;
     const tffi_array flat = {.shape = &count, .rank = 1, .element_count = count};
     tffi_value value = handle_get(PROTECT(value_in(job, &flat)));
-    tffi_value offsets = handle_get(PROTECT(subscript_offsets(chosen, false)));
+    tffi_value offsets = handle_get(PROTECT(subscript_offsets(selection, false)));
     CALL("torchffi::assign_", handle_get(PROTECT(indexing_reversed(result))), offsets, value);
     UNPROTECT(3);
 }
@@ -112,20 +113,20 @@ static SEXP replace_subscripted(SEXP tensor, SEXP value, SEXP frame, bool is_in_
     int count;
     const subscript *all = subscripts_open(tensor, frame, &count);
     assignment job = assignment_open(tensor, value, is_in_place);
-    int64_t total = cell_count(all, count), given = job.value.array.element_count;
+    int64_t total = selected_count(all, count), given = job.value.array.element_count;
     if (total > 0 && (given == 0 || total % given != 0))
         call_fail(TFFI_ERROR_VALUE,
                   "number of items to replace is not a multiple of replacement length");
     const tffi_array whole = array_describe(tensor);
-    if (!whole.strides) /* its runs are no views, so a write to them would be lost */
+    if (!whole.strides) /* its slices are copies, so a write to them would be lost */
         call_fail(TFFI_ERROR_TYPE, "can't assign to a sparse tensor: use x$to_dense()");
     SEXP result = PROTECT(is_in_place ? tensor : CALL("clone", handle_get(job.tensor)));
     if (total > 0 && count == whole.rank)
         write_block(&job, result, all, count);
-    else if (total > 0 && all->is_run && total == all->extent)
+    else if (total > 0 && all->is_contiguous && total == all->extent)
         write_whole(&job, result);
     else if (total > 0)
-        write_cells(&job, result, all);
+        write_linear(&job, result, all);
     UNPROTECT(3);
     return result;
 }

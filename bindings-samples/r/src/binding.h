@@ -40,7 +40,7 @@ SEXP context_with_scope(SEXP block);
 void forks_start(void);
 
 /* For when the generator has been seeded. */
-void forks_restart_count(void);
+void forks_reset_count(void);
 
 /* In a new worker, forks_seed must run before any other op. */
 extern bool forks_need_seed;
@@ -51,16 +51,16 @@ void forks_seed(void);
 void serialization_start(DllInfo *library);
 
 /* What a wrapper protects, so that R's serialization stores its tensor. */
-SEXP serialization_courier(SEXP wrapper);
+SEXP serializer_new(SEXP wrapper);
 
 /* ---- handles.c: tensors and objects as R values ---- */
 
 void handles_start(void);
 
-/* Moves a tensor or object into an R value, and leaves None behind. */
+/* Moves a tensor or object into a new R value, its wrapper, and leaves None behind. */
 SEXP handle_wrap(tffi_value *value);
 
-/* The same into a wrapper that has no handle. */
+/* The same, into an existing wrapper that has no handle yet. */
 void handle_adopt(SEXP wrapper, tffi_value *value);
 
 /* Keeps `value` alive for as long as a wrapper is. handle_kept gives a pairlist of such values. */
@@ -84,16 +84,16 @@ enum { ARENA_VALUES = 32 };
 typedef struct arena {
     tffi_value values[ARENA_VALUES];
     R_xlen_t used;
-    SEXP unchecked; /* the source, until it outgrows `values` and its size is checked */
-    SEXP made;      /* the tensors and functions made on the way */
-    PROTECT_INDEX made_index;
-    bool keeps_names; /* a named vector is a dict, and what else has labels is refused */
+    SEXP unchecked;   /* the arguments, until they outgrow `values` and their size is checked */
+    SEXP temporaries; /* the tensors and callbacks that the conversion created */
+    PROTECT_INDEX temporaries_index;
+    bool keeps_names; /* a named vector becomes a dict, and dimnames or a class are an error */
 } arena;
 
 /* For converting the dots `source`. Leaves one entry on R's protection stack, for the caller to
  * pop. */
 void arena_open(arena *memory, SEXP source);
-tffi_value *arena_take(arena *memory, R_xlen_t count);
+tffi_value *arena_allocate(arena *memory, R_xlen_t count);
 
 const char *text_of(SEXP string);
 const char *text_at(SEXP strings, R_xlen_t i);
@@ -121,8 +121,8 @@ SEXP result_copy(const tffi_value *value);
 /* The name of a dtype, device or layout. */
 SEXP result_label(uint32_t kind, int32_t code);
 
-/* R has no int64, so a double vector lends its bits. `integers_narrow` gives the narrowest R vector
- * that holds such values exactly, and may reuse `bits`. */
+/* R has no int64, so a double vector stores their bits. `integers_narrow` gives the narrowest R
+ * vector that holds such values exactly, and may reuse `bits`. */
 int64_t integer_at(const double *bits, R_xlen_t i);
 SEXP integers_narrow(SEXP bits);
 
@@ -136,7 +136,7 @@ typedef struct op_call {
     const tffi_value *values;
     R_xlen_t count;
     bool zero_based;    /* whatever the context's index base is */
-    bool keeps_doubles; /* none serves as an int */
+    bool keeps_doubles; /* a whole double is not accepted as an int */
 } op_call;
 
 const tffi_op *call_find(const char *name);
@@ -161,7 +161,7 @@ _Noreturn void call_fail(int32_t status, const char *format, ...)
 
 /* ---- functions.c: ops as R's functions ---- */
 
-/* Stands for the op of this name, and spares its calls the search for it. */
+/* An external pointer that holds an op's name, and caches the result of looking it up. */
 SEXP function_reference(SEXP name);
 
 /* For .External. Before the op's arguments, the first two take a reference, and the third a name
@@ -303,8 +303,8 @@ SEXP product_apply(SEXP left, SEXP right);
 typedef struct subscript {
     int64_t extent;
     R_xlen_t count;
-    bool is_run;    /* they count up in ones from the offset `first`, as any lone position does */
-    bool is_single; /* the subscript as written had one element */
+    bool is_contiguous; /* the offsets are first, first + 1, and so on */
+    bool is_single;     /* the subscript as written had one element */
     int64_t first;
     SEXP positions; /* from 1, or null if the subscript is empty */
 } subscript;
@@ -318,11 +318,11 @@ SEXP subscripts_mask(SEXP tensor, SEXP frame);
 subscript *subscripts_open(SEXP tensor, SEXP frame, int *count);
 
 /* Its index tensor, on the CPU. With `drop`, that of one position has no dimensions. */
-SEXP subscript_offsets(const subscript *chosen, bool drop);
+SEXP subscript_offsets(const subscript *selection, bool drop);
 
-/* A run as an op's subscript: a slice over `bounds`, or with `drop` an int for one position. Any
- * other subscript gives a slice of the whole dimension. */
-tffi_value subscript_run(const subscript *chosen, bool drop, tffi_value bounds[3]);
+/* A contiguous subscript as a slice, stored in `bounds`, or with `drop` as an int if it has one
+ * position. Any other subscript gives a slice of the whole dimension. */
+tffi_value subscript_as_slice(const subscript *selection, bool drop, tffi_value bounds[3]);
 
 /* ---- indexing.c and assignment.c: `[` and `[<-` ---- */
 

@@ -1,26 +1,26 @@
 /* R code that the runtime runs: Function objects, and the collector.
  *
- * Whatever jumps out of such a function (an error, an interrupt, a restart) is stopped at the edge
- * of the runtime, reported to it as a failure, and resumed once the op has returned. R's handlers
- * thus see the very condition that was signalled. */
+ * Whatever jumps out of such a function (an error, an interrupt, a restart) is stopped before it
+ * reaches the runtime, reported to it as a failure, and resumed once the op has returned. R's
+ * handlers thus see the very condition that was signalled. */
 #include "binding.h"
 
 #include <setjmp.h>
 
 /* One jump waits at a time, since no R code runs between stopping it and resuming it. */
 static SEXP jump;
-static bool jump_waits;
+static bool jump_is_pending;
 
-/* The functions that the runtime holds are in a ring through this cell, since R_ReleaseObject
- * would search all of them for each one. A cell's CAR is the one before, and its TAG the function,
- * or a weak reference to it if it has an owner. */
-static SEXP ring;
+/* The head of a circular, doubly linked list that protects the functions which the runtime holds.
+ * (R_ReleaseObject takes linear time.) A cell's CAR is the previous cell, and its TAG is the
+ * function, or a weak reference to it if it has an owner. */
+static SEXP callbacks;
 
 void callbacks_start(void) {
     R_PreserveObject(jump = R_MakeUnwindCont());
-    R_PreserveObject(ring = Rf_cons(R_NilValue, R_NilValue));
-    SETCAR(ring, ring);
-    SETCDR(ring, ring);
+    R_PreserveObject(callbacks = Rf_cons(R_NilValue, R_NilValue));
+    SETCAR(callbacks, callbacks);
+    SETCDR(callbacks, callbacks);
 }
 
 typedef struct invocation {
@@ -49,26 +49,26 @@ static SEXP invoke(void *data) {
     return R_NilValue;
 }
 
-static void stop_jump(void *edge, Rboolean jumping) {
+static void stop_jump(void *target, Rboolean jumping) {
     if (jumping)
-        longjmp(*(jmp_buf *)edge, 1);
+        longjmp(*(jmp_buf *)target, 1);
 }
 
-static void run_up_to_edge(SEXP (*work)(void *), void *data) {
-    jmp_buf edge;
-    if (jump_waits)
+static void run_catching_jumps(SEXP (*work)(void *), void *data) {
+    jmp_buf target;
+    if (jump_is_pending)
         return;
-    if (setjmp(edge))
-        jump_waits = true;
+    if (setjmp(target))
+        jump_is_pending = true;
     else
-        R_UnwindProtect(work, data, stop_jump, &edge, jump);
+        R_UnwindProtect(work, data, stop_jump, &target, jump);
 }
 
 static SEXP collect(void *full) {
     return call_package("collect_garbage", Rf_list1(Rf_ScalarLogical(*(int32_t *)full)));
 }
 
-void callback_collect(int32_t full) { run_up_to_edge(collect, &full); }
+void callback_collect(int32_t full) { run_catching_jumps(collect, &full); }
 
 static int32_t run(tffi_context *child, void *cell, const tffi_value *args, int64_t count,
                    tffi_value *result) {
@@ -76,42 +76,42 @@ static int32_t run(tffi_context *child, void *cell, const tffi_value *args, int6
     tffi_context *caller = context;
     const void *transient_memory = vmaxget();
     context = child;
-    run_up_to_edge(invoke, &job);
+    run_catching_jumps(invoke, &job);
     context = caller;
     vmaxset(transient_memory);
-    if (!jump_waits)
+    if (!jump_is_pending)
         return job.status;
     *result = tffi_string("an R function did not return");
     return TFFI_ERROR_CALLBACK;
 }
 
 void callback_resume(tffi_value *result) {
-    if (!jump_waits)
+    if (!jump_is_pending)
         return;
-    jump_waits = false;
+    jump_is_pending = false;
     tffi_release(result);
     R_ContinueUnwind(jump);
 }
 
-static SEXP remember(SEXP function) {
-    SEXP cell = Rf_cons(ring, CDR(ring));
+static SEXP callback_register(SEXP function) {
+    SEXP cell = Rf_cons(callbacks, CDR(callbacks));
     SET_TAG(cell, function);
-    SETCAR(CDR(ring), cell);
-    SETCDR(ring, cell);
+    SETCAR(CDR(callbacks), cell);
+    SETCDR(callbacks, cell);
     return cell;
 }
 
-static void forget(void *cell) {
+static void callback_unregister(void *cell) {
     SETCDR(CAR(cell), CDR(cell));
     SETCAR(CDR(cell), CAR(cell));
 }
 
 SEXP callback_wrap(SEXP function) {
-    SEXP cell = remember(function);
+    SEXP cell = callback_register(function);
     tffi_value result;
-    int32_t status = tffi_function_new(context, run, forget, cell, &result);
+    int32_t status = tffi_function_new(context, run, callback_unregister, cell, &result);
     if (status != TFFI_OK)
-        forget(cell);
+        callback_unregister(cell);
     SEXP wrapper = PROTECT(call_finish(status, &result, R_NilValue));
     handle_keep(wrapper, cell);
     UNPROTECT(1);

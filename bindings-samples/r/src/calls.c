@@ -31,7 +31,7 @@ void call_fail(int32_t status, const char *format, ...) {
 }
 
 /* Calls an op that a notice names. Notices on its own result wait for the next call. */
-static SEXP answer_notice(const char *op) {
+static SEXP call_for_notice(const char *op) {
     tffi_value result;
     int32_t status = tffi_call_op(context, op, NULL, 0, &result);
     SEXP value = result_take(&result, R_NilValue);
@@ -45,9 +45,9 @@ SEXP call_finish(int32_t status, tffi_value *result, SEXP arguments) {
     uint32_t notices = result->flags & TFFI_NOTICES;
     SEXP value = PROTECT(result_take(result, arguments));
     if (notices & TFFI_DRAIN)
-        answer_notice("torchffi::drain");
+        call_for_notice("torchffi::drain");
     if (notices & TFFI_WARNED)
-        call_package("warn", Rf_list1(answer_notice("torchffi::warnings")));
+        call_package("warn", Rf_list1(call_for_notice("torchffi::warnings")));
     if (status != TFFI_OK)
         signal_failure(status, value);
     UNPROTECT(1);

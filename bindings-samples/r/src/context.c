@@ -16,7 +16,7 @@ SEXP context_start(SEXP namespace) {
         call_fail(TFFI_ERROR_MEMORY, "there is no memory for a context");
     tffi_context_set(context, TFFI_INDEX_BASE, 1);
     tffi_context_set(context, TFFI_WHOLE_FLOATS, 1);
-    /* Deleters call R, which is not allowed on another thread or during a collection. */
+    /* Deleters call R, setting_code is not allowed on another thread or during a collection. */
     tffi_context_set(context, TFFI_QUEUE_DELETERS, 1);
     tffi_context_set_collector(context, callback_collect);
     tffi_value result;
@@ -40,8 +40,8 @@ static void restore(void *data) {
     tffi_context_set(context, saved->setting, saved->value);
 }
 
-SEXP context_with_setting(SEXP which, SEXP given, SEXP block) {
-    int setting = Rf_asInteger(which), value = Rf_asInteger(given);
+SEXP context_with_setting(SEXP setting_code, SEXP given, SEXP block) {
+    int setting = Rf_asInteger(setting_code), value = Rf_asInteger(given);
     saved_setting saved = {setting, tffi_context_get(context, setting)};
     if (tffi_context_set(context, setting, value) != TFFI_OK)
         call_fail(TFFI_ERROR_VALUE, "the runtime refuses %d for setting %d", value, setting);
@@ -79,8 +79,9 @@ static SEXP find_kept(void *data) {
 
 static void close_scope(void *data) { tffi_scope_close(context, &((scope_end *)data)->kept); }
 
-/* R_UnwindProtect puts the block's value in the token, or that of a return() which leaves it. A
- * jump to the top level puts a null pointer there. The scope closes even if the search fails. */
+/* R_UnwindProtect puts the block's value in the token, or that of a return() setting_code leaves
+ * it. A jump to the top level puts a null pointer there. The scope closes even if the search fails.
+ */
 static void end_scope(void *token, Rboolean jumping) {
     (void)jumping;
     scope_end end = {CAR(token), tffi_none()};

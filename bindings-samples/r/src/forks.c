@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 static atomic_uint fork_count;
-static uint64_t lineage; /* tells this process from its siblings and cousins */
+static uint64_t fork_id; /* differs among all the processes forked from one seeded parent */
 bool forks_need_seed;
 
 /* The finalizer of SplitMix64. */
@@ -20,19 +20,19 @@ static void before_fork(void) { fork_count++; }
 
 /* Ops can't run here, so the seed waits for the first call. */
 static void in_child(void) {
-    lineage = mixed((forks_need_seed ? lineage : 0) + fork_count);
+    fork_id = mixed((forks_need_seed ? fork_id : 0) + fork_count);
     fork_count = 0;
     forks_need_seed = true;
 }
 
 void forks_start(void) { pthread_atfork(before_fork, NULL, in_child); }
 
-void forks_restart_count(void) { fork_count = 0; }
+void forks_reset_count(void) { fork_count = 0; }
 
 void forks_seed(void) {
     forks_need_seed = false;
     SEXP draw = PROTECT(CALL("randint", tffi_int(INT64_MAX), tffi_list(NULL, 0)));
-    uint64_t seed = mixed(*(const uint64_t *)array_describe(draw).data ^ lineage);
+    uint64_t seed = mixed(*(const uint64_t *)array_describe(draw).data ^ fork_id);
     SEXP generator = PROTECT(call_values("torchffi::default_generator", NULL, 0));
     CALL("torchffi::manual_seed", tffi_int((int64_t)(seed >> 1)), handle_get(generator));
     tffi_value spent[] = {handle_get(draw), handle_get(generator)};

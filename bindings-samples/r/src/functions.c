@@ -2,21 +2,27 @@
 #include "binding.h"
 
 /* What a few ops need from R besides the call. */
-typedef enum treatment {
-    PLAIN,
-    SAVES,  /* names are data to it, so no argument may lose them */
-    SEEDS,  /* it starts the random numbers again, those of forked workers too */
-    RAISES, /* a double as its base stays one: as an int, 2 to the power -1 would be 0 */
-    OWNS    /* only its result, an object, will call the functions that it is given */
-} treatment;
+typedef enum op_trait {
+    NO_TRAIT,
+    KEEPS_NAMES,       /* it saves its arguments, so their names must not be dropped */
+    RESEEDS,           /* it seeds the generator, which restarts the seeds of forked workers */
+    KEEPS_DOUBLE_BASE, /* as an int, 2 to the power -1 would be 0 */
+    OWNS_CALLBACKS     /* the object that it returns is the only user of its callbacks */
+} op_trait;
 
 /* A name without a namespace stands for that op in any. */
 static const struct {
     const char *name;
-    treatment needs;
-} treatments[] = {
-    {"save", SAVES}, {"save_bytes", SAVES},   {"manual_seed", SEEDS},  {"set_rng_state", SEEDS},
-    {"pow", RAISES}, {"params::store", OWNS}, {"params::child", OWNS}, {"params::loader", OWNS},
+    op_trait trait;
+} traits[] = {
+    {"save", KEEPS_NAMES},
+    {"save_bytes", KEEPS_NAMES},
+    {"manual_seed", RESEEDS},
+    {"set_rng_state", RESEEDS},
+    {"pow", KEEPS_DOUBLE_BASE},
+    {"params::store", OWNS_CALLBACKS},
+    {"params::child", OWNS_CALLBACKS},
+    {"params::loader", OWNS_CALLBACKS},
 };
 
 /* Whether `given` is `name`, or one of its overloads. */
@@ -26,12 +32,12 @@ static bool is_named(const char *given, const char *name) {
     return !*name && (!*given || *given == '.');
 }
 
-static treatment treatment_of(const char *op) {
+static op_trait trait_of(const char *op) {
     const char *colon = strrchr(op, ':'), *bare = colon ? colon + 1 : op;
-    for (size_t i = 0; i < sizeof treatments / sizeof *treatments; i++)
-        if (is_named(bare, treatments[i].name) || (colon && is_named(op, treatments[i].name)))
-            return treatments[i].needs;
-    return PLAIN;
+    for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
+        if (is_named(bare, traits[i].name) || (colon && is_named(op, traits[i].name)))
+            return traits[i].trait;
+    return NO_TRAIT;
 }
 
 static void keep_if_object(SEXP wrapper, void *owner) {
@@ -41,11 +47,11 @@ static void keep_if_object(SEXP wrapper, void *owner) {
 
 /* Makes the functions among the arguments, and those that their objects own, last as long as
  * `owner`. R can then collect it even if one of them refers to it. */
-static void give_to(SEXP owner, const arena *memory, SEXP arguments) {
+static void transfer_callbacks(SEXP owner, const arena *memory, SEXP arguments) {
     PROTECT(owner);
     for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell))
         handles_visit(CAR(cell), keep_if_object, owner);
-    for (SEXP cell = memory->made; cell != R_NilValue; cell = CDR(cell))
+    for (SEXP cell = memory->temporaries; cell != R_NilValue; cell = CDR(cell))
         if (handle_peek(CAR(cell)).kind == TFFI_OBJECT)
             callback_give(CAR(cell), owner);
     UNPROTECT(1);
@@ -54,28 +60,28 @@ static void give_to(SEXP owner, const arena *memory, SEXP arguments) {
 typedef struct function {
     SEXP name;
     const tffi_op *op;
-    treatment needs;
+    op_trait trait;
 } function;
 
 static function function_named(SEXP name) {
     if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1 || STRING_ELT(name, 0) == NA_STRING)
         call_fail(TFFI_ERROR_TYPE, "the name of an op must be one string");
     const char *text = text_at(name, 0);
-    return (function){name, call_find(text), treatment_of(text)};
+    return (function){name, call_find(text), trait_of(text)};
 }
 
 SEXP function_reference(SEXP name) { return R_MakeExternalPtr(NULL, R_NilValue, name); }
 
-/* A reference is null until its first use, and again once R has serialized it. That of an op with
- * a treatment stays null. */
+/* A reference caches the op in its address. That is null until the first call, and after R has
+ * serialized it. An op with a trait is not cached. */
 static function function_of(SEXP reference) {
-    function known = {R_ExternalPtrProtected(reference), R_ExternalPtrAddr(reference), PLAIN};
-    if (known.op)
-        return known;
-    known = function_named(known.name);
-    if (known.needs == PLAIN)
-        R_SetExternalPtrAddr(reference, (void *)known.op);
-    return known;
+    function callee = {R_ExternalPtrProtected(reference), R_ExternalPtrAddr(reference), NO_TRAIT};
+    if (callee.op)
+        return callee;
+    callee = function_named(callee.name);
+    if (callee.trait == NO_TRAIT)
+        R_SetExternalPtrAddr(reference, (void *)callee.op);
+    return callee;
 }
 
 /* Only R can tell from the op's schema whether text that starts with `~` is a path. */
@@ -88,9 +94,9 @@ static void expand_path(SEXP op, SEXP cell, R_xlen_t place) {
 static SEXP call_on(function callee, SEXP arguments, bool zero_based, uint32_t first_flags) {
     arena memory;
     arena_open(&memory, arguments);
-    memory.keeps_names = callee.needs == SAVES;
+    memory.keeps_names = callee.trait == KEEPS_NAMES;
     op_call call = {.op = callee.op, .count = Rf_length(arguments), .zero_based = zero_based};
-    tffi_value *values = arena_take(&memory, call.count), *value = values;
+    tffi_value *values = arena_allocate(&memory, call.count), *value = values;
     for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell), value++) {
         *value = argument_from(&memory, CAR(cell));
         if (value->kind == TFFI_STRING && value->text[0] == '~') {
@@ -101,16 +107,16 @@ static SEXP call_on(function callee, SEXP arguments, bool zero_based, uint32_t f
         value->flags |= cell == arguments ? first_flags : 0;
     }
     call.values = values;
-    for (R_xlen_t i = 0; callee.needs == RAISES && i < call.count; i++)
+    for (R_xlen_t i = 0; callee.trait == KEEPS_DOUBLE_BASE && i < call.count; i++)
         if (values[i].name ? strcmp(values[i].name, "exponent") != 0 : i == 0)
             call.keeps_doubles |= values[i].kind == TFFI_FLOAT;
     SEXP result = call_run(&call, arguments);
-    if (callee.needs == SEEDS)
-        forks_restart_count();
-    if (callee.needs == OWNS)
-        give_to(result, &memory, arguments);
-    /* A collection inside an argument makes the head of this list old, and what it points to would
-     * then outlive every young collection. */
+    if (callee.trait == RESEEDS)
+        forks_reset_count();
+    if (callee.trait == OWNS_CALLBACKS)
+        transfer_callbacks(result, &memory, arguments);
+    /* If R collected while it evaluated an argument, this list is in an older generation, and would
+     * keep the arguments alive through every young collection. */
     for (SEXP cell = arguments; cell != R_NilValue; cell = CDR(cell))
         SETCAR(cell, R_NilValue);
     UNPROTECT(1);

@@ -37,7 +37,8 @@ static void finalize(SEXP guard) {
 }
 
 /* A spare guard that has survived a collection is in an older generation, where a young collection
- * would not find it dead. This is the finalizer of a dummy object, so it runs after the next one. */
+ * would not find it dead. This is the finalizer of a dummy object, so it runs after the next one.
+ */
 static void discard_spare_guards(SEXP dummy) {
     (void)dummy;
     spare_count = 0;
@@ -73,14 +74,14 @@ void handle_adopt(SEXP wrapper, tffi_value *value) {
 SEXP handle_wrap(tffi_value *value) {
     bool tensor = value->kind == TFFI_TENSOR;
     SEXP wrapper = PROTECT(R_MakeExternalPtr(NULL, tensor ? tensor_tag : object_tag, R_NilValue));
-    R_SetExternalPtrProtected(wrapper, serialization_courier(wrapper));
+    R_SetExternalPtrProtected(wrapper, serializer_new(wrapper));
     Rf_classgets(wrapper, PROTECT(tensor ? tensor_class : object_class(value->label)));
     handle_adopt(wrapper, value);
     UNPROTECT(2);
     return wrapper;
 }
 
-/* The courier's spare field, which R doesn't serialize. */
+/* The guard is in the serializer's second data field, which R doesn't save. */
 static SEXP guard_of(SEXP wrapper) { return R_altrep_data2(R_ExternalPtrProtected(wrapper)); }
 
 SEXP handle_kept(SEXP wrapper) { return R_ExternalPtrProtected(guard_of(wrapper)); }

@@ -33,10 +33,10 @@ static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, boo
     tffi_value *bounds = items + rank;
     SEXP held = PROTECT(Rf_allocVector(VECSXP, rank));
     for (int i = 0; i < rank; i++, bounds += 3) {
-        if (!all[i].is_run)
+        if (!all[i].is_contiguous)
             items[i] = handle_get(SET_VECTOR_ELT(held, i, subscript_offsets(all + i, false)));
         else if (all[i].positions || (drop && all[i].count == 1))
-            items[i] = subscript_run(all + i, drop, bounds);
+            items[i] = subscript_as_slice(all + i, drop, bounds);
         else
             items[i] = tffi_none();
     }
@@ -46,9 +46,9 @@ static SEXP select_by_dimension(SEXP tensor, const subscript *all, int rank, boo
 }
 
 /* A lone subscript counts down the columns. */
-static SEXP select_cells(SEXP tensor, SEXP offsets_or_mask) {
-    tffi_value chosen = handle_get(PROTECT(offsets_or_mask));
-    SEXP cells = CALL("torchffi::extract.linear", handle_get(tensor), chosen);
+static SEXP select_linear(SEXP tensor, SEXP offsets_or_mask) {
+    tffi_value selection = handle_get(PROTECT(offsets_or_mask));
+    SEXP cells = CALL("torchffi::extract.linear", handle_get(tensor), selection);
     UNPROTECT(1);
     return cells;
 }
@@ -56,7 +56,7 @@ static SEXP select_cells(SEXP tensor, SEXP offsets_or_mask) {
 SEXP indexing_select(SEXP tensor, SEXP may_drop, SEXP frame) {
     SEXP mask = subscripts_mask(tensor, frame), result;
     if (mask)
-        return select_cells(tensor, mask);
+        return select_linear(tensor, mask);
     int count;
     subscript *all = subscripts_open(tensor, frame, &count);
     /* One element found by a mask, or among several positions, is still a vector. */
@@ -64,7 +64,7 @@ SEXP indexing_select(SEXP tensor, SEXP may_drop, SEXP frame) {
     if (count == array_describe(tensor).rank)
         result = select_by_dimension(tensor, all, count, drop);
     else if (all->positions)
-        result = select_cells(tensor, subscript_offsets(all, drop));
+        result = select_linear(tensor, subscript_offsets(all, drop));
     else
         result = CALL("clone", handle_get(tensor));
     UNPROTECT(1);

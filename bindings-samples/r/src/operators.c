@@ -1,6 +1,6 @@
 /* R's operators. A plain number goes to the op as it is, and any other operand as a tensor.
  * Integers become int64. Operands that may overflow, or on which R and libtorch may differ, go to
- * R/edges.R.
+ * R/special_values.R.
  */
 #include "binding.h"
 
@@ -10,39 +10,39 @@ enum { NOWHERE, SECOND, ANYWHERE };
 /* What bounds an integer result: the first operand's magnitude, or the sum or product of both. */
 enum { BOUNDED, LIKE_FIRST, LIKE_SUM, LIKE_PRODUCT };
 
-/* On which NaNs and infinities libtorch's answer isn't R's. Those of complex numbers always count.
- */
+/* Whether libtorch and R agree when a real operand is NaN or infinite. For complex operands, they
+ * are always taken to differ. */
 enum { AGREES, DIFFERS, DIFFERS_FOR_FRACTIONS };
 
 /* Half the range of int64, which leaves room for the rounding of a bound. */
 #define SAFE_MAGNITUDE 0x1p62
 
-typedef struct rule {
+typedef struct operator_rule {
     const char *op;
-    SEXPTYPE mode; /* the least in which R does it */
-    int number, growth, edges;
-    const char *mirrored; /* the op that gives the same for swapped operands */
-} rule;
+    SEXPTYPE mode;                 /* R promotes the operands to at least this type */
+    int number, growth, nonfinite; /* from the three enums above */
+    const char *swapped_op;        /* the op that gives the same for swapped operands */
+} operator_rule;
 
-static const rule rules[] = {
+static const operator_rule rules[] = {
     {"add", INTSXP, ANYWHERE, LIKE_SUM},
     {"mul", INTSXP, ANYWHERE, LIKE_PRODUCT},
     {"sub", INTSXP, ANYWHERE, LIKE_SUM},
     {"div", REALSXP, ANYWHERE},
-    {"pow", REALSXP, ANYWHERE, .edges = DIFFERS_FOR_FRACTIONS},
-    {"gt", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "lt"},
-    {"lt", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "gt"},
-    {"ge", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "le"},
-    {"le", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "ge"},
-    {"eq", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "eq"},
-    {"ne", LGLSXP, SECOND, .edges = DIFFERS, .mirrored = "ne"},
+    {"pow", REALSXP, ANYWHERE, .nonfinite = DIFFERS_FOR_FRACTIONS},
+    {"gt", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "lt"},
+    {"lt", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "gt"},
+    {"ge", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "le"},
+    {"le", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "ge"},
+    {"eq", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "eq"},
+    {"ne", LGLSXP, SECOND, .nonfinite = DIFFERS, .swapped_op = "ne"},
     {"remainder", INTSXP, SECOND},
     {"floor_divide", INTSXP, SECOND, LIKE_FIRST, DIFFERS},
-    {"logical_and", LGLSXP, NOWHERE, .edges = DIFFERS},
-    {"logical_or", LGLSXP, NOWHERE, .edges = DIFFERS},
+    {"logical_and", LGLSXP, NOWHERE, .nonfinite = DIFFERS},
+    {"logical_or", LGLSXP, NOWHERE, .nonfinite = DIFFERS},
 };
 
-static const rule *rule_named(const char *op) {
+static const operator_rule *rule_named(const char *op) {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (strcmp(rules[i].op, op) == 0)
             return rules + i;
@@ -56,29 +56,29 @@ static SEXP call_binary(const char *op, tffi_value first, tffi_value second) {
     return CALL(op, first, second);
 }
 
-static bool may_overflow(const rule *how, const operand *first, const operand *second) {
-    if (how->growth == BOUNDED)
+static bool may_overflow(const operator_rule *rule, const operand *first, const operand *second) {
+    if (rule->growth == BOUNDED)
         return false;
     double bound = range_magnitude(first);
-    if (how->growth != LIKE_FIRST) {
+    if (rule->growth != LIKE_FIRST) {
         double other = range_magnitude(second);
-        bound = how->growth == LIKE_SUM ? bound + other : bound * other;
+        bound = rule->growth == LIKE_SUM ? bound + other : bound * other;
     }
     return !(bound <= SAFE_MAGNITUDE);
 }
 
-static bool may_differ(const rule *how, const operand *first, const operand *second) {
+static bool may_differ(const operator_rule *rule, const operand *first, const operand *second) {
     bool is_complex =
         mode_of(first->array.dtype) == CPLXSXP || mode_of(second->array.dtype) == CPLXSXP;
     if (!is_complex &&
-        (how->edges == AGREES || (how->edges == DIFFERS_FOR_FRACTIONS && !second->is_tensor &&
-                                  vector_is_whole(&second->elements))))
+        (rule->nonfinite == AGREES || (rule->nonfinite == DIFFERS_FOR_FRACTIONS &&
+                                       !second->is_tensor && vector_is_whole(&second->elements))))
         return false;
     return !range_is_finite(first) || !range_is_finite(second);
 }
 
-/* `x` as a number that leaves the dtype of the tensor beside it as it is, or else None. */
-static tffi_value number_beside(const rule *how, const operand *x, int32_t dtype) {
+/* `x` as a scalar argument, if R's result would have the other operand's `dtype`. Else None. */
+static tffi_value number_beside(const operator_rule *rule, const operand *x, int32_t dtype) {
     SEXPTYPE type = TYPEOF(x->value);
     if ((type != REALSXP && type != INTSXP) || x->array.element_count != 1 || x->array.rank ||
         Rf_isObject(x->value))
@@ -90,26 +90,28 @@ static tffi_value number_beside(const rule *how, const operand *x, int32_t dtype
         return tffi_none();
     range held = range_of_dtype(dtype);
     bool is_compared =
-        how->mode == LGLSXP && dtype <= TFFI_INT64 && number >= held.least && number < held.beyond;
-    bool stays = is_compared || (how->mode == INTSXP && dtype == TFFI_INT64);
+        rule->mode == LGLSXP && dtype <= TFFI_INT64 && number >= held.least && number < held.beyond;
+    bool stays = is_compared || (rule->mode == INTSXP && dtype == TFFI_INT64);
     return stays ? tffi_int((int64_t)number) : tffi_none();
 }
 
 /* Null unless one operand is a number that the op takes. */
-static SEXP apply_to_number(const rule *how, const operand *left, const operand *right) {
-    if (how->number == NOWHERE || (!left->is_tensor && how->number != ANYWHERE && !how->mirrored))
+static SEXP apply_to_number(const operator_rule *rule, const operand *left, const operand *right) {
+    if (rule->number == NOWHERE ||
+        (!left->is_tensor && rule->number != ANYWHERE && !rule->swapped_op))
         return NULL;
     const operand *tensor = left->is_tensor ? left : right;
-    tffi_value number = number_beside(how, tensor == left ? right : left, tensor->array.dtype);
-    if (number.kind == TFFI_NONE || (number.kind == TFFI_INT && may_overflow(how, left, right)))
+    tffi_value number = number_beside(rule, tensor == left ? right : left, tensor->array.dtype);
+    if (number.kind == TFFI_NONE || (number.kind == TFFI_INT && may_overflow(rule, left, right)))
         return NULL;
     tffi_value handle = handle_get(tensor->value);
-    if (tensor == left || how->mirrored)
-        return call_binary(tensor == left ? how->op : how->mirrored, handle, number);
-    return call_binary(how->op, number, handle);
+    if (tensor == left || rule->swapped_op)
+        return call_binary(tensor == left ? rule->op : rule->swapped_op, handle, number);
+    return call_binary(rule->op, number, handle);
 }
 
-/* Two of these are left to the op, which scales a float16 by a wider number without rounding it. */
+/* Two floating tensors are not cast: the op can multiply a float16 by a wider scalar without first
+ * rounding the scalar. */
 static bool is_floating_tensor(const operand *x) {
     return x->is_tensor && mode_of(x->array.dtype) == REALSXP;
 }
@@ -131,9 +133,9 @@ static SEXP apply_unary(const char *op, SEXP tensor, SEXPTYPE mode) {
             dtype == TFFI_INT64 && (sums || strcmp(op, "neg") == 0 || strcmp(op, "abs") == 0);
         if (grows &&
             range_magnitude(&x) * (sums ? (double)x.array.element_count : 1) > SAFE_MAGNITUDE)
-            result = call_package("whole_result", Rf_list2(Rf_mkString(op), result));
+            result = call_package("call_checking_overflow", Rf_list2(Rf_mkString(op), result));
         else if (strcmp(op, "logical_not") == 0 && !range_is_finite(&x))
-            result = call_package("edge_result", Rf_list2(Rf_mkString(op), result));
+            result = call_package("call_with_nonfinite", Rf_list2(Rf_mkString(op), result));
         else
             result = CALL(op, handle_get(result));
     }
@@ -142,26 +144,26 @@ static SEXP apply_unary(const char *op, SEXP tensor, SEXPTYPE mode) {
 }
 
 SEXP operator_apply(SEXP name, SEXP left, SEXP right) {
-    const rule *how = rule_named(CHAR(STRING_ELT(name, 0)));
+    const operator_rule *rule = rule_named(CHAR(STRING_ELT(name, 0)));
     operand first = operand_open(left, OPERAND_BESIDE),
             second = operand_open(right, OPERAND_BESIDE);
-    const char *careful = may_differ(how, &first, &second) ? "edge_result" : NULL;
-    SEXP result = careful ? NULL : apply_to_number(how, &first, &second);
+    const char *slow_path = may_differ(rule, &first, &second) ? "call_with_nonfinite" : NULL;
+    SEXP result = slow_path ? NULL : apply_to_number(rule, &first, &second);
     if (result)
         return result;
     tffi_array shape = operands_shape(name, &first, &second);
     bool needs_casts = !is_floating_tensor(&first) || !is_floating_tensor(&second);
-    int32_t dtype = needs_casts ? widened(operands_dtype(&first, &second), how->mode) : -1;
+    int32_t dtype = needs_casts ? widened(operands_dtype(&first, &second), rule->mode) : -1;
     /* A narrow float would round two integers to one. */
-    if (how->mirrored && needs_casts && mode_of(dtype) == REALSXP && first.is_tensor &&
+    if (rule->swapped_op && needs_casts && mode_of(dtype) == REALSXP && first.is_tensor &&
         second.is_tensor)
         dtype = TFFI_FLOAT64;
-    if (dtype == TFFI_INT64 && may_overflow(how, &first, &second))
-        careful = "whole_result";
+    if (dtype == TFFI_INT64 && may_overflow(rule, &first, &second))
+        slow_path = "call_checking_overflow";
     SEXP x = PROTECT(needs_casts ? operand_as_tensor(&first, dtype, &shape, right) : left);
     SEXP y = PROTECT(needs_casts ? operand_as_tensor(&second, dtype, &shape, left) : right);
-    result = careful ? call_package(careful, Rf_list3(name, x, y))
-                     : call_binary(how->op, handle_get(x), handle_get(y));
+    result = slow_path ? call_package(slow_path, Rf_list3(name, x, y))
+                       : call_binary(rule->op, handle_get(x), handle_get(y));
     UNPROTECT(2);
     return result;
 }

@@ -1,14 +1,14 @@
-/* Quick bounds on an operand's values. They let an operator skip the slow checks of R/edges.R, and
- * so may err only on the side of caution. */
+/* Quick bounds on an operand's values. They let an operator skip the slow checks of
+ * R/special_values.R, and so may err only on the side of caution. */
 #include "binding.h"
 
 /* Up to here, a loop over floats takes less time than calling an op. */
-enum { MOST_SCANNED = 2048 };
+enum { MAX_SCANNED = 2048 };
 
 enum { DEVICE_CPU = 0, DEVICE_META = 14, DEVICE_TYPES = 256 };
 
-/* How many elements from `data` on include all of a tensor's. Others among them can only widen a
- * bound. 0 if they are out of reach, or too many. */
+/* The length, in elements, of the memory from a tensor's first element to its last. Scanning the
+ * gaps too can only widen a bound. 0 if that memory is not on the CPU, or is mostly gaps. */
 static int64_t span_of(const tffi_array *array) {
     if (array->device != DEVICE_CPU || !array->data || !array->strides)
         return 0;
@@ -52,7 +52,7 @@ bool range_is_finite(const operand *x) {
     if (mode_of(array->dtype) <= INTSXP || has_no_values(array))
         return true;
     int64_t span = span_of(array);
-    bool is_finite = true, scans = span > 0 && span <= MOST_SCANNED;
+    bool is_finite = true, scans = span > 0 && span <= MAX_SCANNED;
     if (scans && array->dtype == TFFI_FLOAT32) {
         for (int64_t i = 0; i < span; i++)
             is_finite &= isfinite(((const float *)array->data)[i]) != 0;
@@ -81,7 +81,7 @@ double range_magnitude(const operand *x) {
         return fmax(-(double)reduced("amin", x->value).integer,
                     (double)reduced("amax", x->value).integer);
     const uint64_t *integers = array->data;
-    /* The highest bit that differs from the one below it is worth at least the magnitude. */
+    /* For either sign, n ^ (n << 1) is at least |n|, and so is the OR of all those. */
     uint64_t changes = 0;
     for (int64_t i = 0; i < span; i++)
         changes |= integers[i] ^ integers[i] << 1;

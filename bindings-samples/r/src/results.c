@@ -191,7 +191,7 @@ SEXP result_copy(const tffi_value *value) {
     return call_finish(tffi_value_copy(context, value, &copy), &copy, R_NilValue);
 }
 
-/* A copy has the label that a bare code lacks. */
+/* The runtime fills in a code's name when it copies the value. */
 SEXP result_label(uint32_t kind, int32_t code) {
     tffi_value value = tffi_tagged(kind, code);
     return result_copy(&value);

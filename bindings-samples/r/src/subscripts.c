@@ -9,12 +9,12 @@ static double number_at(SEXP numbers, R_xlen_t i) {
     return TYPEOF(numbers) == REALSXP ? REAL_ELT(numbers, i) : INTEGER_ELT(numbers, i);
 }
 
-SEXP subscript_offsets(const subscript *chosen, bool drop) {
-    const int64_t count = chosen->count;
+SEXP subscript_offsets(const subscript *selection, bool drop) {
+    const int64_t count = selection->count;
     int64_t *offsets = (int64_t *)R_alloc((size_t)count, sizeof *offsets);
     for (R_xlen_t i = 0; i < count; i++)
-        offsets[i] =
-            chosen->is_run ? chosen->first + i : (int64_t)number_at(chosen->positions, i) - 1;
+        offsets[i] = selection->is_contiguous ? selection->first + i
+                                              : (int64_t)number_at(selection->positions, i) - 1;
     tffi_array array = {.size = sizeof array,
                         .data = offsets,
                         .shape = &count,
@@ -25,30 +25,30 @@ SEXP subscript_offsets(const subscript *chosen, bool drop) {
 
 /* Fills in a subscript whose extent is set. False unless `x` holds only positions within it. Only a
  * bare vector will do: a matrix may hold coordinates, and a class may give other bits. */
-static bool read_positions(SEXP x, subscript *chosen) {
+static bool read_positions(SEXP x, subscript *selection) {
     if ((TYPEOF(x) != REALSXP && TYPEOF(x) != INTSXP) || Rf_isObject(x) || Rf_isMatrix(x))
         return false;
-    chosen->positions = x;
-    chosen->count = XLENGTH(x);
-    chosen->is_run = chosen->count > 0;
-    for (R_xlen_t i = 0; i < chosen->count; i++) {
+    selection->positions = x;
+    selection->count = XLENGTH(x);
+    selection->is_contiguous = selection->count > 0;
+    for (R_xlen_t i = 0; i < selection->count; i++) {
         double position = number_at(x, i);
-        if (!(position >= 1 && position < (double)chosen->extent + 1))
+        if (!(position >= 1 && position < (double)selection->extent + 1))
             return false;
         int64_t offset = (int64_t)position - 1;
         if (i == 0)
-            chosen->first = offset;
-        chosen->is_run &= offset == chosen->first + i;
+            selection->first = offset;
+        selection->is_contiguous &= offset == selection->first + i;
     }
     return true;
 }
 
 /* For the subscript at `place`, the call missing(..1) or the like. Each is made once. */
-static SEXP question_about(int place) {
-    static SEXP questions;
-    if (!questions)
-        R_PreserveObject(questions = Rf_list1(R_NilValue));
-    SEXP cell = questions;
+static SEXP missing_call(int place) {
+    static SEXP calls;
+    if (!calls)
+        R_PreserveObject(calls = Rf_list1(R_NilValue));
+    SEXP cell = calls;
     for (int i = 0; i <= place; i++, cell = CDR(cell))
         if (CDR(cell) == R_NilValue) {
             char name[16];
@@ -62,15 +62,15 @@ static SEXP question_about(int place) {
 /* The subscript at `place` among the dots, or null if it is empty. Only missing() knows whether it
  * names an argument that a caller left empty. */
 static SEXP given_at(SEXP frame, int place) {
-    SEXP question = question_about(place);
-    return Rf_asLogical(Rf_eval(question, frame)) ? NULL : Rf_eval(CADR(question), frame);
+    SEXP call = missing_call(place);
+    return Rf_asLogical(Rf_eval(call, frame)) ? NULL : Rf_eval(CADR(call), frame);
 }
 
 static int count_given(SEXP frame) {
-    static SEXP question;
-    if (!question)
-        R_PreserveObject(question = Rf_lang1(Rf_findFun(Rf_install("...length"), R_BaseEnv)));
-    return Rf_asInteger(Rf_eval(question, frame));
+    static SEXP call;
+    if (!call)
+        R_PreserveObject(call = Rf_lang1(Rf_findFun(Rf_install("...length"), R_BaseEnv)));
+    return Rf_asInteger(Rf_eval(call, frame));
 }
 
 /* A tensor of one element is left to the general path, which knows when to drop its dimension. */
@@ -113,16 +113,17 @@ static SEXP values_of_tensor(SEXP given, SEXP whole) {
     return array_from_tensor(given);
 }
 
-/* Gives the R value that `chosen` points to. `whole` is the tensor if the subscript stands alone.
+/* Gives the R value that `selection` points to. `whole` is the tensor if the subscript stands
+ * alone.
  */
-static SEXP resolve(SEXP given, SEXP whole, subscript *chosen) {
+static SEXP resolve(SEXP given, SEXP whole, subscript *selection) {
     PROTECT(given =
                 handle_peek(given).kind == TFFI_TENSOR ? values_of_tensor(given, whole) : given);
-    chosen->is_single = Rf_xlength(given) == 1;
-    if (!read_positions(given, chosen)) {
-        SEXP extents = whole ? array_shape(whole) : Rf_ScalarReal((double)chosen->extent);
+    selection->is_single = Rf_xlength(given) == 1;
+    if (!read_positions(given, selection)) {
+        SEXP extents = whole ? array_shape(whole) : Rf_ScalarReal((double)selection->extent);
         given = call_package("positions_of", Rf_list2(given, extents));
-        if (!read_positions(given, chosen))
+        if (!read_positions(given, selection))
             call_fail(TFFI_ERROR_INDEX, "subscript out of bounds, or NA");
     }
     UNPROTECT(1);
@@ -140,7 +141,7 @@ subscript *subscripts_open(SEXP tensor, SEXP frame, int *count) {
     subscript *all = (subscript *)R_alloc((size_t)*count, sizeof *all);
     for (int i = 0; i < *count; i++) {
         int64_t extent = is_lone ? array.element_count : array.shape[i];
-        all[i] = (subscript){.extent = extent, .count = extent, .is_run = true};
+        all[i] = (subscript){.extent = extent, .count = extent, .is_contiguous = true};
     }
     SEXP held = PROTECT(Rf_allocVector(VECSXP, *count));
     for (int i = 0; i < written; i++) {
@@ -151,12 +152,12 @@ subscript *subscripts_open(SEXP tensor, SEXP frame, int *count) {
     return all;
 }
 
-tffi_value subscript_run(const subscript *chosen, bool drop, tffi_value bounds[3]) {
-    if (drop && chosen->count == 1)
-        return tffi_int(chosen->first);
-    bool is_part = chosen->is_run && chosen->count < chosen->extent;
-    bounds[0] = is_part ? tffi_int(chosen->first) : tffi_none();
-    bounds[1] = is_part ? tffi_int(chosen->first + chosen->count) : tffi_none();
+tffi_value subscript_as_slice(const subscript *selection, bool drop, tffi_value bounds[3]) {
+    if (drop && selection->count == 1)
+        return tffi_int(selection->first);
+    bool is_part = selection->is_contiguous && selection->count < selection->extent;
+    bounds[0] = is_part ? tffi_int(selection->first) : tffi_none();
+    bounds[1] = is_part ? tffi_int(selection->first + selection->count) : tffi_none();
     bounds[2] = tffi_none();
     return tffi_span(TFFI_SLICE, bounds, 3);
 }

@@ -2,9 +2,9 @@
 
 any_of <- function(test, x) call_op("item", call_op("any", call_op(test, x)))
 
-# Calls an op under index base 0, and fails if an int64 result has wrapped. Such a result is a
-# multiple of 2^64 away from the same in doubles, which is far more than they round by.
-whole_result <- function(op, ...) {
+# Calls an op under index base 0, and fails if an int64 result has wrapped. A wrapped result
+# differs from the one in doubles by a multiple of 2^64, which is far more than any rounding error.
+call_checking_overflow <- function(op, ...) {
   result <- call_zero_based(op, ...)
   if (dtype_of(result) != "int64" || device_of(result) == "meta") return(result)
   as_doubles <- function(x) if (is_tensor(x)) call_op("to", x, dtype = "float64") else x
@@ -17,7 +17,7 @@ whole_result <- function(op, ...) {
 }
 
 # Calls an operator's op on tensors that may hold NaN or infinities.
-edge_result <- function(op, x, y = NULL) {
+call_with_nonfinite <- function(op, x, y = NULL) {
   operands <- if (is.null(y)) list(x) else list(x, y)
   holds <- function(test) any(vapply(operands, function(operand) any_of(test, operand), NA))
   if (op %in% c("add", "sub") && startsWith(dtype_of(x), "complex")) {
