@@ -39,6 +39,17 @@ test_that("a tensor survives collection for as long as any copy of it does", {
   expect_identical(as.vector(copies[[1]]), c(1, 2))
 })
 
+test_that("a young collection frees the tensors made since the last one", {
+  left <- in_new_r({
+    x <- torch$ones(1)
+    gc()
+    for (i in 1:10) torch$ones(1)
+    gc(full = FALSE)
+    torch$live_handles()
+  })
+  expect_identical(left, 1L)
+})
+
 test_that("callbacks are let go in any order, and the others still work", {
   set.seed(8)
   freed <- integer()
@@ -165,17 +176,18 @@ test_that("dead graphs, sparse results and hooks that hold their tensor are coll
   expect_lt(max(rises), 600)
 })
 
-test_that("memory is flat over a million calls and ten thousand failures", {
-  rise <- in_new_r({
+# The bound is 2 bytes a call. The median leaves out the one round in which R enlarges its heap.
+test_that("memory is flat over 1.5 million calls and 15,000 failures", {
+  rises <- in_new_r({
     x <- torch$ones(2, 2)
     work <- function(count) {
       for (i in seq_len(count)) torch$t(x)
       for (i in seq_len(count / 100)) tryCatch(torch$sum(x, 9), torchffi_error = identity)
     }
-    for (round in 1:3) work(2e5)
-    before <- megabytes("VmRSS")
-    work(1e6)
-    megabytes("VmRSS") - before
+    diff(vapply(c(4e5, 5e5, 5e5, 5e5), function(count) {
+      work(count)
+      megabytes("VmRSS")
+    }, 0))
   })
-  expect_lt(rise, 15)
+  expect_lt(median(rises), 1)
 })
