@@ -73,12 +73,12 @@ mask_with_arrays <- function(name, convert) {
 # Text has no gradient to lose.
 encodeString <- mask_with_arrays("encodeString", detached_numbers)
 gettextf <- mask_with_arrays("gettextf", detached_numbers)
-noquote <- mask_with_arrays("noquote", detached_numbers)
 sprintf <- mask_with_arrays("sprintf", detached_numbers)
 
 ARMAacf <- mask_with_arrays("ARMAacf", numbers_of)
 fft <- mask_with_arrays("fft", numbers_of)
 mvfft <- mask_with_arrays("mvfft", numbers_of)
+noquote <- mask_with_arrays("noquote", numbers_of)
 Pair <- mask_with_arrays("Pair", numbers_of)
 spec.taper <- mask_with_arrays("spec.taper", numbers_of)
 

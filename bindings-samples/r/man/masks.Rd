@@ -59,11 +59,10 @@
       \code{\link[stats]{ave}}}{give a new tensor, and never write into a parameter.}
     \item{\code{\link[base]{isTRUE}}, \code{\link[base]{isFALSE}},
       \code{\link[base]{all.equal}}, \code{\link[base]{match}}, \code{\%in\%},
-      \code{\link[base]{sprintf}}, \code{\link[base]{gettextf}}, \code{\link[base]{encodeString}},
-      \code{\link[base]{noquote}}}{read a tensor's elements.}
+      \code{\link[base]{sprintf}}, \code{\link[base]{gettextf}}, \code{\link[base]{encodeString}}}{read a tensor's elements.}
     \item{\code{\link[stats]{fft}}, \code{mvfft}, \code{\link[stats]{ARMAacf}},
-      \code{\link[stats]{spec.taper}}, \code{\link[stats]{Pair}}}{give R's own values, and so
-      refuse a tensor that autograd records.}
+      \code{\link[stats]{spec.taper}}, \code{\link[stats]{Pair}}, \code{\link[base]{noquote}}}{give
+      R's own values, and so refuse a tensor that autograd records.}
     \item{\code{\link[base]{I}}}{gives its class to a copy of the tensor.}
   }
   Another package's code sees the masks only if it imports them.

@@ -49,7 +49,7 @@ test_that("I() and noquote() leave the class of their argument alone", {
   x <- as_tensor(c(1, 2), requires_grad = TRUE)
   expect_s3_class(I(x), "AsIs")
   expect_true(I(x)$requires_grad)
-  expect_identical(noquote(x), noquote(c(1, 2)))
+  expect_identical(with_no_grad(noquote(x)), noquote(c(1, 2)))
   expect_identical(class(x), "tffi_tensor")
 })
 
