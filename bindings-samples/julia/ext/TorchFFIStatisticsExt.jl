@@ -9,8 +9,11 @@ using TorchFFI: Dimensions, OPERAND_PAIRS, agreeing, as_columns, as_floats, bare
 count_over(x::Tensor, dims::Dimensions)::Int =
     prod(dim -> size(x, dim), reduced_dims(x, dims); init=1)
 
+nonempty(x::Tensor, statistic::String)::Tensor =
+    isempty(x) ? throw(ArgumentError("an empty tensor has no $statistic")) : x
+
 Statistics.mean(x::Tensor; dims::Dimensions=:)::Tensor = reduction(bare.mean, as_floats(x), dims)
-Statistics.mean(f, x::Tensor; dims::Dimensions=:) = mean(map(f, x); dims)
+Statistics.mean(f, x::Tensor; dims::Dimensions=:) = mean(map(f, nonempty(x, "mean")); dims)
 function Statistics.mean(parts::AbstractArray{Tensor}; dims::Dimensions=:)
     return mean(as_floats, parts; dims)  # or a sum of bytes would wrap
 end
@@ -33,7 +36,7 @@ Statistics.middle(x::Tensor, y::Tensor)::Tensor = x / 2 + y / 2
 
 "NaN sorts last, and makes the answer NaN."
 function Statistics.median(x::Tensor; dims::Dimensions=:)::Tensor
-    isempty(x) && throw(ArgumentError("an empty tensor has no median"))
+    nonempty(x, "median")
     inner, count = reduced_dims(x, dims), count_over(x, dims)
     columns = reshaped(bare.permute(x, [inner; setdiff(1:ndims(x), inner)]), [count, -1])
     sorted = sort(as_floats(columns); dims=1)
@@ -64,6 +67,7 @@ end
 "One centred variable in each column."
 function centred(x::Tensor, dims::Integer)::Tensor
     dims in (1, 2) || throw(ArgumentError("dims is 1 or 2, not $dims"))
+    nonempty(x, "covariance or correlation")
     columns = dims == 1 ? as_columns(x) : transpose(as_columns(x))
     return columns .- mean(columns; dims=1)
 end
@@ -91,7 +95,7 @@ end
 symmetrized(x::Tensor)::Tensor = (x + x') / 2
 
 Statistics.cov(x::Tensor; options...)::Tensor =
-    ndims(x) == 1 ? var(x; options...) : symmetrized(covariance(x, x; options...))
+    ndims(x) == 1 ? real(covariance(x, x; options...)) : symmetrized(covariance(x, x; options...))
 
 function Statistics.cor(x::Tensor; dims::Integer=1)::Tensor
     result = symmetrized(correlation(x, x; dims))

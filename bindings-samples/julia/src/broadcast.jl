@@ -125,7 +125,7 @@ end
 end
 
 needs_no_care(::typeof(clamp), x::Tensor, low::Real, high::Real)::Bool =
-    needs_no_care(+, x, low) && needs_no_care(+, x, high)
+    needs_no_care(+, x, low) && needs_no_care(+, x, high) && low <= high
 
 function needs_no_care(::typeof(ifelse), mask::Tensor, x::Tensor, y::Tensor)::Bool
     m, a, b = describe(mask), describe(x), describe(y)

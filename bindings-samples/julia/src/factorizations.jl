@@ -56,7 +56,7 @@ LinearAlgebra.logdet(factors::Factors{:cholesky})::Tensor = 2sum(log, real(diag(
 LinearAlgebra.isposdef(factors::Factors{:cholesky})::Bool = issuccess(factors)
 
 function LinearAlgebra.lu(x::Tensor; check::Bool=true)::Factors{:lu}
-    a = as_floats(as_matrix(x))
+    a = (check ? as_finite : as_floats)(as_matrix(x))
     packed, pivots, status = bare.linalg_lu_factor_ex(a)
     info = Int(status[])
     check && info != 0 && throw(SingularException(info))
@@ -127,9 +127,7 @@ function in_order(a::Tensor, values::Tensor)::Tuple{Tensor,Vector{Int}}
 end
 
 function LinearAlgebra.eigvals(x::Tensor)::Tensor
-    a = as_floats(as_square(x))
-    # MKL crashes on them.
-    all(isfinite, a) || throw(ArgumentError("the matrix holds Infs or NaNs"))
+    a = as_finite(as_square(x))
     return a == a' ? bare.linalg_eigvalsh(a) : first(in_order(a, bare.linalg_eigvals(a)))
 end
 

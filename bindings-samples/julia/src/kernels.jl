@@ -46,6 +46,12 @@ kernel(::typeof(acosh), x) =
 kernel(::typeof(sign), x) = bare.where(bare.isnan(x), x, bare.sgn(x))
 kernel(::Union{typeof(identity),typeof(+),typeof(*),typeof(float)}, x) = copy(x)
 
+"libtorch's `clamp` differs from Julia's where the bounds are NaN or out of order."
+function kernel(::typeof(clamp), x::Tensor, low::Tensor, high::Tensor)::Tensor
+    ndims(low) == ndims(high) == 0 && low < high && return bare.clamp(x, low, high)
+    return bare.where(bare.gt(x, high), high, bare.where(bare.lt(x, low), low, x))
+end
+
 is_complex(x::Tensor)::Bool = zero_element(x) isa Complex
 
 "Julia and libtorch round the quotients of floats differently."

@@ -3,6 +3,7 @@
 function inner_product(x::Operand, y::Operand)::Tensor
     length(x) == length(y) && (ndims(x) != 2 || ndims(y) != 2 || size(x) == size(y)) ||
         throw(DimensionMismatch("sizes $(size(x)) and $(size(y)) have no dot product"))
+    ndims(x) == ndims(y) == 0 && return conj(x) .* y
     a, b = map(flattened, agreeing(Any[x, y]))
     return eltype(a) <: Integer ? reduce(+, a .* b) : bare.vdot(a, b)
 end
@@ -28,9 +29,16 @@ for (X, Y) in OPERAND_PAIRS
 end
 LinearAlgebra.dot(x::Tensor, y::Number) = conj(as_number(x)) * y
 LinearAlgebra.dot(x::Number, y::Tensor) = conj(x) * as_number(y)
-Base.muladd(x::Tensor, y::Part, z::Part) = x * y .+ z
-Base.muladd(x::Plain, y::Tensor, z::Part) = x * y .+ z
-Base.muladd(x::Plain, y::Plain, z::Tensor) = x * y .+ z
+
+"Julia multiplies in the type of all three operands, so that small integers don't wrap."
+function multiply_add(x::Part, y::Part, z::Part)
+    T = real(promote_type(eltype(x), eltype(y), eltype(z)))
+    return (real(eltype(x)) == T ? x : one(T) * x) * y .+ z
+end
+
+Base.muladd(x::Tensor, y::Part, z::Part) = multiply_add(x, y, z)
+Base.muladd(x::Plain, y::Tensor, z::Part) = multiply_add(x, y, z)
+Base.muladd(x::Plain, y::Plain, z::Tensor) = multiply_add(x, y, z)
 
 # ---- Norms
 
@@ -62,9 +70,14 @@ end
 # ---- Functions of a whole matrix
 
 LinearAlgebra.tr(x::Tensor)::Tensor = ndims(x) == 0 ? x : reduce(+, diagview(as_square(x)))
-LinearAlgebra.det(x::Tensor)::Tensor = ndims(x) == 0 ? x : bare.linalg_det(as_floats(as_square(x)))
+
+function LinearAlgebra.det(x::Tensor)::Tensor
+    ndims(x) == 0 && return x
+    return is_finite(x) ? bare.linalg_det(as_floats(as_square(x))) : without_gradient(det, x)
+end
 
 function LinearAlgebra.logabsdet(x::Tensor)::Tuple{Tensor,Tensor}
+    is_finite(x) || return map(part -> beside(x, part), without_gradient(logabsdet, x))
     sign, logarithm = bare.linalg_slogdet(as_floats(as_square(x)))
     return logarithm, sign
 end
@@ -81,7 +94,7 @@ function LinearAlgebra.pinv(x::Tensor; atol::Real=0,
     return ndims(x) == 1 ? as_row(result) : is_row(x) ? flattened(result) : result
 end
 
-matrix_exp(x::Tensor)::Tensor = bare.linalg_matrix_exp(as_floats(as_square(x)))
+matrix_exp(x::Tensor)::Tensor = bare.linalg_matrix_exp(as_finite(as_square(x)))
 real_like(x::Tensor, result::Tensor)::Tensor = is_complex(x) ? result : real(result)
 
 for (f, formula) in (:exp => :(matrix_exp(x)),
@@ -111,9 +124,10 @@ LinearAlgebra.hermitianpart(x::Tensor)::Tensor = as_square(x) / 2 + x' / 2
 
 function LinearAlgebra.diagm(first::Pair{<:Integer,Tensor}, rest::Pair{<:Integer,Tensor}...)::Tensor
     side = maximum(((k, x),) -> length(x) + abs(k), (first, rest...))
-    return sum((first, rest...)) do (k, x)
+    total = sum((first, rest...)) do (k, x)
         bare.diag_embed(bare.constant_pad_nd(as_vector(x), [0, side - abs(k) - length(x)]), k)
     end
+    return converted(total, mapreduce(eltype ∘ last, promote_type, (first, rest...)))
 end
 
 identity_like(x::Tensor)::Tensor =
@@ -121,7 +135,7 @@ identity_like(x::Tensor)::Tensor =
 
 Base.:+(x::Tensor, scaling::UniformScaling)::Tensor = x + scaling.λ * one(x)
 Base.:+(scaling::UniformScaling, x::Tensor)::Tensor = x + scaling
-Base.:-(x::Tensor, scaling::UniformScaling)::Tensor = x - scaling.λ * one(x)
+Base.:-(x::Tensor, scaling::UniformScaling)::Tensor = x + -scaling
 Base.:-(scaling::UniformScaling, x::Tensor)::Tensor = scaling.λ * one(x) - x
 Base.:*(x::Tensor, scaling::UniformScaling) =
     ndims(x) == 0 ? ScaledIdentity(x * scaling.λ) : x * scaling.λ
@@ -150,7 +164,7 @@ Base.:*((; λ)::ScaledIdentity, x::Operand)::Tensor = λ * x
 
 "A write goes to the source, as `put(source, matrix)` has it, if the matrix keeps its form."
 function special(form::Function, put::Function, x::Tensor)::Tensor
-    return mirrored(form, x) do source, matrix
+    return mirrored(source -> cast(form(source), describe(source).dtype), x) do source, matrix
         written = put(source, matrix)
         isequal(form(written), matrix) ||
             throw(ArgumentError("a special matrix can't hold this value there: write to a copy"))

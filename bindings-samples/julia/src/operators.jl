@@ -22,6 +22,16 @@ as_square(x::Tensor)::Tensor =
     throw(DimensionMismatch("a $(summary(x)) isn't square"))
 as_floats(x::Tensor)::Tensor = zero_element(x) isa Integer ? float.(x) : x
 
+"The sum is the quick test, but it can overflow. A meta tensor has no elements to test."
+function is_finite(x::Tensor)::Bool
+    total = bare.sum(x)::Tensor
+    return describe(total).data == C_NULL || isfinite(total[]) || all(isfinite, x)
+end
+
+"Julia's solvers refuse Inf and NaN, where libtorch's give meaningless numbers."
+as_finite(x::Tensor)::Tensor =
+    is_finite(x) ? as_floats(x) : throw(ArgumentError("the matrix holds Infs or NaNs"))
+
 # ---- Sums
 
 @inline function termwise(f::F, x::Tensor, y::Tensor)::Tensor where {F}
@@ -55,6 +65,7 @@ product(x::AbstractArray, y::Tensor)::Tensor = product(like(x, beside(y, x)), y)
     max(ndims(x), ndims(y)) == 2 && size(x, 2) == size(y, 1) ||
         throw(DimensionMismatch("can't multiply matrices of sizes $(size(x)) and $(size(y)): " *
                                 "use .* for elements, or torch.matmul for batches"))
+    ndims(x) == 1 && is_row(y) && return elementwise(*, x, y)
     T = promote_type(eltype(x), eltype(y))
     a, b = describe(x).dtype == describe(y).dtype != BOOLEAN ? (x, y) :
            map(z -> bare.to(z, T == Bool ? Int : T), (x, y))
@@ -68,7 +79,7 @@ function left_quotient(x::Tensor, y::Tensor)::Tensor
     size(x, 1) == size(y, 1) && ndims(y) in (1, 2) ||
         throw(DimensionMismatch("can't solve a system of sizes $(size(x)) and $(size(y))"))
     ndims(x) == 1 && return pinv(x) * y
-    a, b = agreeing(Any[as_floats(as_matrix(x)), y])
+    a, b = agreeing(Any[as_finite(as_matrix(x)), y])
     return size(a, 1) == size(a, 2) ? bare.linalg_solve(a, b) : bare.linalg_lstsq(a, b).solution
 end
 left_quotient(x::Tensor, y::AbstractArray)::Tensor = left_quotient(x, beside(x, y))
@@ -107,19 +118,19 @@ for f in (:+, :-, :*)
     @eval Base.$f(number::Number, x::Tensor) = like(x, elementwise($f, number, x))
 end
 
-Base.:+(x::Tensor)::Tensor = x
+Base.:+(x::Tensor)::Tensor = eltype(x) == Bool ? like(x, Int.(x)) : x
 Base.:-(x::Tensor)::Tensor = like(x, elementwise(-, x))
 Base.:/(x::Tensor, number::Number) = like(x, elementwise(/, x, number))
 Base.:/(number::Number, y::Tensor) = elementwise(/, number, as_number(y))
 Base.:\(number::Number, y::Tensor) = y / number
 Base.:\(x::Tensor, number::Number) = number / x
-Base.inv(x::Tensor)::Tensor = ndims(x) == 0 ? inv.(x) : bare.linalg_inv(as_floats(as_square(x)))
+Base.inv(x::Tensor)::Tensor = ndims(x) == 0 ? inv.(x) : bare.linalg_inv(as_finite(as_square(x)))
 
 function Base.:^(x::Tensor, power::Number)
     ndims(x) == 0 && return elementwise(^, x, power)
     isinteger(power) || return without_gradient(^, x, power)
-    matrix = power isa Integer && power >= 0 ? as_square(x) : as_floats(as_square(x))
-    return bare.linalg_matrix_power(matrix, Int(power))::Tensor
+    matrix = power < 0 ? as_finite(x) : power isa Integer ? +x : as_floats(x)
+    return bare.linalg_matrix_power(as_square(matrix), Int(power))::Tensor
 end
 Base.:^(x::Tensor, power::Tensor) = elementwise(^, as_number(x), as_number(power))
 Base.:^(x::Number, power::Tensor) = elementwise(^, x, as_number(power))

@@ -106,7 +106,6 @@ end
     @test_throws DimensionMismatch tensor + Tensor(Float32[1, 2, 3])
     @test_throws DimensionMismatch Tensor(column) * Tensor(column)
     @test_throws DomainError sqrt.(torch.full([2^18], -1.0))
-    @test_throws "NaNs" eigvals(Tensor([NaN 1 2; 3 4 5; 6 7 8]))
     @test agrees(acosh.(Tensor(fill(1.2 - 0.3im, 9))), acosh.(fill(1.2 - 0.3im, 9)))
     @test mean([Tensor(UInt8[200]), Tensor(UInt8[100])]) == [150]
     @test_throws DomainError logdet(Tensor([0 1; 1 0]))

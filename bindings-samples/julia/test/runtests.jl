@@ -33,7 +33,7 @@ function live_handles()
 end
 
 const FILES = ["abi", "cases", "calls", "arrays", "copies", "indexing", "aliasing", "dots",
-               "gradients", "dicts", "training", "tasks", "processes", "manual"]
+               "edge_cases", "gradients", "dicts", "training", "tasks", "processes", "manual"]
 
 @testset verbose = true "TorchFFI" begin
     @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)
