@@ -15,7 +15,7 @@ def pkg_config(option: str) -> list[str]:
 
 
 # One call crosses four source files, so link-time optimisation pays.
-OPTIMIZE = ["-O2", "-flto", "-fvisibility=hidden", "-fno-plt"]
+OPTIMIZE = ["-O2", "-flto", "-fvisibility=hidden"]
 
 setup(
     ext_modules=[

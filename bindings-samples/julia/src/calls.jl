@@ -44,8 +44,7 @@ dtype is a Julia type or a name. Several results come as a tuple, named if the s
 
 @inline (op::Op)(args::Vararg{Any,N}; kwargs...) where {N} = call(op, values(kwargs), args...)
 
-# An argument is often another op's result, whose type is unknown. Inlined there, this would work
-# out the type of its tuple at each call, which costs four times the dynamic dispatch.
+"Compiled for each mix of argument types, so that their values stay on the stack."
 @noinline function call(op::Op, keywords::NamedTuple, args::Vararg{Any,N}) where {N}
     op.is_optimizers && return call_optimizer(op, keywords, Any[args...])
     items = on_stack(LIST, NO_FLAGS, (hold_each(args)..., hold_each(keywords)...))

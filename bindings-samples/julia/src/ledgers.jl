@@ -86,7 +86,7 @@ end
 
 # New tensors are cheapest in memory that is still in the cache, so collect often, but only as often
 # as they earn: each pays for some nanoseconds of a pause, and for more by its size.
-const PAUSE_PER_HANDLE, BYTES_PER_NANOSECOND = 80, 32
+const PAUSE_PER_HANDLE, BYTES_PER_NANOSECOND = 40, 32
 const SHORTEST_PAUSE, LONGEST_PAUSE = 160_000, 20_000_000
 
 "How many new handles to wait for. The longer pauses were full collections, which come regardless."

@@ -26,8 +26,8 @@ end
 
 chain(key)::Int = hash(key) % CHAINS + 1
 
-"The key's value, or nothing. The compiler hashes a name that is written in the code."
-Base.@constprop :aggressive @inline function look_up((; chains)::Memo{K}, key::K) where {K}
+"The key's value, or nothing."
+function look_up((; chains)::Memo{K}, key::K) where {K}
     link = @inbounds @atomic :acquire chains[chain(key)]
     while link !== nothing
         link.key == key && return link.value
@@ -36,7 +36,7 @@ Base.@constprop :aggressive @inline function look_up((; chains)::Memo{K}, key::K
     return nothing
 end
 
-@noinline function remember((; chains)::Memo{K,V}, key::K, value::V)::V where {K,V}
+function remember((; chains)::Memo{K,V}, key::K, value::V)::V where {K,V}
     @atomic :release chains[chain(key)] = Link{K,V}(key, value, @atomic chains[chain(key)])
     return value
 end

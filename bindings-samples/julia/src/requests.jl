@@ -8,10 +8,7 @@ Gives the result of `f(context, result) -> status`, a function of the ABI, or th
     cx, result = context(), Ref{Value}()
     Base.sigatomic_begin()  # `disable_sigint` without its closure; a throw ends it too
     status = GC.@preserve cx result @inline f(cx.pointer, address(result))
-    (; kind, flags, a) = result[]
-    answer = kind == TENSOR && flags == NO_FLAGS ? own(new_tensor(a)) :
-             flags == BORROWED && is_lent(a, lender) ? lender :
-             settle(cx, status, result[], lender)
+    answer = settle(cx, status, result[], lender)
     Base.sigatomic_end()
     return answer
 end
@@ -19,8 +16,7 @@ end
 is_lent(handle::UInt64, lender::Union{Tensor,Nothing})::Bool =
     lender !== nothing && handle == Value(lender).a
 
-"All that can follow a call, of which the usual one needs none."
-@noinline function settle(cx::Context, status::Int32, result::Value, lender::Union{Tensor,Nothing})
+function settle(cx::Context, status::Int32, result::Value, lender::Union{Tensor,Nothing})
     status == OK || fail(cx, status, result)
     answer = result.flags & BORROWED != 0 && is_lent(result.a, lender) ? lender : take(result)
     result.flags & (WARNED | DRAIN) == 0 || attend(result.flags)

@@ -59,8 +59,7 @@ function convert_list(items::Ptr{Value}, count::Int, is_tuple::Bool)
     end
     named = count > 0 && all(i -> unsafe_load(items, i).name != C_NULL, 1:count)
     named && are_tensors && count == 2 && return named_pair(items)
-    values = are_tensors ? ntuple(i -> convert_item(items, i)::Tensor, count) :
-             Tuple(convert_items(items, count))
+    values = Tuple(convert_items(items, count))
     return named ? NamedTuple{field_names(items, count)}(values) : values
 end
 

@@ -38,7 +38,6 @@ end
 
 handles_in(owner::Handle)::Vector{Handle} =
     has_mirror(owner) ? handles_in(Ref(owner)) : Handle[owner]
-handles_in(::Union{Nothing,Bool,Int64,Float32,Float64})::Vector{Handle} = Handle[]
 
 "Looks through collections, structs and closures, so that a scope can return a whole model."
 function handles_in(@nospecialize(value))::Vector{Handle}

@@ -130,14 +130,6 @@ static PyObject *flatten_mapping(PyObject *mapping) {
 
 /* A container's items as they are now, held until the call ends. */
 static PyObject *const *snapshot(arguments *store, PyObject *container, Py_ssize_t *count) {
-    if (PyList_Check(container) && Py_SIZE(container) <= ARGUMENTS_HELD - store->held_count) {
-        PyObject **items = store->held + store->held_count;
-        *count = PyList_GET_SIZE(container);
-        for (Py_ssize_t i = 0; i < *count; i++)
-            items[i] = Py_NewRef(PyList_GET_ITEM(container, i));
-        store->held_count += *count;
-        return items;
-    }
     PyObject *tuple = container;
     if (!PyTuple_Check(container))
         tuple = hold(store, PyList_Check(container) ? PyList_AsTuple(container)

@@ -8,9 +8,8 @@ static PyObject *operand(PyObject *object) {
     return is_plain ? Py_NewRef(object) : support_call("operand", "(O)", object);
 }
 
-/* One of the two is a tensor. This has a copy of op_call in it, made for two arguments. */
-__attribute__((flatten, noinline)) static PyObject *operate(call_site *site, PyObject *left,
-                                                            PyObject *right) {
+/* At least one operand is a tensor. */
+static PyObject *operate(call_site *site, PyObject *left, PyObject *right) {
     PyObject *operands[] = {left, right};
     PyObject **other = &operands[tensor_check(left)];
     if (!(*other = operand(*other)) || Py_Is(*other, Py_NotImplemented))
