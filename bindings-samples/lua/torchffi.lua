@@ -36,14 +36,14 @@ end
 -- Each coroutine has a context, so a block that yields changes no other coroutine's settings.
 local contexts = setmetatable({}, { __mode = "k" })
 local function context()
-    local owner = coroutine.running() or torchffi
-    if not contexts[owner] then
+    local thread = coroutine.running() or torchffi
+    if not contexts[thread] then
         local cx = C.tffi_context_new()
         if cx == nil then raise("memory", "no memory for a context") end
         C.tffi_context_set(cx, C.TFFI_INDEX_BASE, 1)
-        contexts[owner] = ffi.gc(cx, C.tffi_context_free)
+        contexts[thread] = ffi.gc(cx, C.tffi_context_free)
     end
-    return contexts[owner]
+    return contexts[thread]
 end
 
 local encode
@@ -55,7 +55,7 @@ local function encode_items(value, kind, items, count, anchors)
     for i = 1, count do encode(array[i - 1], items[i], anchors) end
 end
 
---- A table is encoded once, so one that holds itself is left for the runtime's limits to refuse.
+--- Each table is encoded once, so a cycle ends here, and the runtime's depth limit refuses it.
 local function encode_table(value, x, anchors)
     local entries, is_list, first = {}, true, anchors[x]
     if first then
@@ -95,7 +95,7 @@ function encode(value, x, anchors)
     else raise("type", "torchffi can't pass " .. tostring(x)) end
 end
 
---- A last argument that is a table with string keys holds the keywords. A last dict needs one.
+--- A last table with string keys holds the keywords, so a final dict must be passed by keyword.
 local function encode_arguments(items, anchors)
     local count, last, names, list = items.n, items[items.n], {}, Value()
     if type(last) == "table" and #last == 0 and type(next(last)) == "string" then
@@ -121,7 +121,7 @@ local function take_handle(value, anchors)
         end
     end
     local handle = Handle(value)
-    value.kind = C.TFFI_NONE -- moved, so releasing the result spares it
+    value.kind = C.TFFI_NONE -- moved out, so releasing the result won't free it
     return handle
 end
 
@@ -148,7 +148,7 @@ end
 
 function torchffi.on_warning(message) io.stderr:write("torchffi: ", message, "\n") end
 
-local function attend(notices)
+local function handle_notices(notices)
     if band(notices, C.TFFI_COLLECT) ~= 0 then
         collectgarbage()
         -- True asks for a full collection and a second call. Lua's was a full one.
@@ -166,7 +166,7 @@ local function finish(status, result, anchors)
     local notices, is_none = result.flags, result.kind == C.TFFI_NONE
     local answer = decode(result, anchors)
     C.tffi_release(result)
-    attend(notices)
+    handle_notices(notices)
     if status ~= C.TFFI_OK then raise(ffi.string(C.tffi_status_name(status)), answer) end
     if is_none then return nil end
     return answer
@@ -199,7 +199,7 @@ function torchffi.as_bytes(text) return setmetatable({ text }, Bytes) end
 function torchffi.span(first, last, step) return setmetatable({ first, last, step }, Slice) end
 torchffi.tensor = op("torchffi::tensor")
 
-local function resume(outcome)
+local function return_or_rethrow(outcome)
     if not outcome[1] then error(outcome[2], 0) end
     return unpack(outcome, 2, outcome.n)
 end
@@ -211,7 +211,7 @@ local function with_setting(setting, value, block)
     end
     local outcome = pack(pcall(block))
     C.tffi_context_set(context(), setting, before)
-    return resume(outcome)
+    return return_or_rethrow(outcome)
 end
 
 ---@type fun(base: 0|1, block: function): ...
@@ -235,7 +235,7 @@ function torchffi.scope(block)
     local outcome = pack(pcall(block))
     encode(keep, handles_in(outcome, {}, {}), anchors)
     C.tffi_scope_close(cx, keep)
-    return resume(outcome)
+    return return_or_rethrow(outcome)
 end
 
 ---@return string

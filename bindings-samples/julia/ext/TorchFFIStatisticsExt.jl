@@ -3,7 +3,7 @@ module TorchFFIStatisticsExt
 
 using Statistics
 using TorchFFI
-using TorchFFI: Dimensions, OPERAND_PAIRS, agreeing, as_columns, as_floats, bare,
+using TorchFFI: Dimensions, OPERAND_PAIRS, promote_parts, as_columns, as_floats, bare,
                 dims_between, flattened, overwrite!, reduced_dims, reduction, reshaped, with_rank
 
 count_over(x::Tensor, dims::Dimensions)::Int =
@@ -73,13 +73,13 @@ function centred(x::Tensor, dims::Integer)::Tensor
 end
 
 function covariance(x, y; dims::Integer=1, corrected::Bool=true)::Tensor
-    a, b = (centred(z, dims) for z in agreeing(Any[x, y]))
+    a, b = (centred(z, dims) for z in promote_parts(Any[x, y]))
     result = transpose(a) * conj(b) / (size(a, 1) - corrected)
     return ndims(x) == ndims(y) == 1 ? with_rank(result, 0) : result
 end
 
 function correlation(x, y; dims::Integer=1)::Tensor
-    a, b = (centred(z, dims) for z in agreeing(Any[x, y]))
+    a, b = (centred(z, dims) for z in promote_parts(Any[x, y]))
     spread(z) = sqrt.(sum(abs2, z; dims=1))
     result = (transpose(a) * conj(b)) ./ (transpose(spread(a)) .* spread(b))
     eltype(result) <: Real && (result = clamp.(result, -1, 1))

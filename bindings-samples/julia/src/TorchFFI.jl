@@ -17,19 +17,19 @@ export scope, keep, index_base, no_grad, enable_grad, inference_mode, autocast, 
 export gradient
 public Op, Object, OrderedDict
 
-"At exit, Julia runs the finalizers even of what other threads still use. Ours then do nothing."
+"At exit, Julia runs all finalizers, even while other threads work. Ours must then do nothing."
 const IS_EXITING = Threads.Atomic{Bool}(false)
 
 include("abi.jl")
-include("memos.jl")
+include("caches.jl")
 include("dicts.jl")
 include("handles.jl")
-include("ledgers.jl")
+include("weak_tables.jl")
 include("roots.jl")
 include("contexts.jl")
 include("arguments.jl")
 include("results.jl")
-include("requests.jl")
+include("abi_calls.jl")
 include("calls.jl")
 include("scopes.jl")
 include("callbacks.jl")

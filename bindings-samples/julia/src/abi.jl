@@ -4,7 +4,7 @@ function find_runtime()::String
     query = `pkg-config --variable=pcfiledir torchffi`
     success(query) || error("pkg-config finds no torchffi: install the runtime, and add its " *
                             "lib/pkgconfig folder to PKG_CONFIG_PATH")
-    # The package is compiled again, and so looks again, once this runtime is gone.
+    # If this runtime is removed, Julia precompiles the package again, which repeats the search.
     include_dependency(joinpath(readchomp(query), "torchffi.pc"))
     return abspath(readchomp(query), "..", "libtorchffi.so")
 end
@@ -32,7 +32,7 @@ const ELEMENT_TYPES = Dict{Int32,DataType}(
     7 => Float64, 8 => ComplexF16, 9 => ComplexF32, 10 => ComplexF64, 11 => Bool, 27 => UInt16,
     28 => UInt32, 29 => UInt64)
 const DTYPE_CODES = IdDict{Type,Int32}(type => code for (code, type) in ELEMENT_TYPES)
-"A number of each, since Julia dispatches on a value much sooner than on a type."
+"A zero of each dtype, since dynamic dispatch is much faster on a value than on a type."
 const ZEROS = Dict{Int32,Number}(code => zero(type) for (code, type) in ELEMENT_TYPES)
 const INT64, FLOAT32, FLOAT64, BOOLEAN, BFLOAT16, SAME_DTYPE = Int32.((4, 6, 7, 11, 15, -1))
 

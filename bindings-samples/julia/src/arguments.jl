@@ -1,4 +1,4 @@
-# Julia values on their way into a call.
+# Converts Julia values to the runtime's arguments.
 #
 # As with `cconvert` and `unsafe_convert`, there are two steps: `hold` gives what must stay alive
 # during the call, and `Value` points into that. For numbers, strings, handles and tuples of them,
@@ -20,7 +20,7 @@ end
 
 "A method's receiver."
 struct Receiver{H<:Handle}
-    owner::H
+    object::H
 end
 
 "A colon or a rising range, as an item of `torchffi::index`."
@@ -86,7 +86,7 @@ Value(bytes::Vector{UInt8}) = Value(BYTES, pointer(bytes), length(bytes))
     Value(items.kind, address(items.values), length(items.held), items.flags)
 
 @inline function Value(receiver::Receiver)
-    (; kind, a) = Value(receiver.owner)
+    (; kind, a) = Value(receiver.object)
     return Value(kind, a, 0, RECEIVER)
 end
 
@@ -95,23 +95,23 @@ end
     return Value(kind, flags, Base.unsafe_convert(Ptr{UInt8}, named.name), a, b)
 end
 
-# ---- The runtime's limits, met before a list in itself uses up the stack, or one that holds the
-# same list many times uses up memory
+# ---- The runtime's limits. They are checked here too, because converting a list that contains
+# itself would overflow the stack, and one that repeats a sublist many times could exhaust memory.
 
 const DEEPEST_NESTING, MOST_ITEMS = 64, 2^28
 const Collection = Union{AbstractVector,AbstractDict,Tuple,NamedTuple}
 
-"The items at all depths. `known` has the count of each collection that was seen before."
-function count_items(items::Collection, depth::Int, known::Union{IdDict{Any,Int},Nothing})::Int
+"Counts the items at all depths. `counts` caches the count of each collection seen so far."
+function count_items(items::Collection, depth::Int, counts::Union{IdDict{Any,Int},Nothing})::Int
     depth <= DEEPEST_NESTING ||
         throw(TorchError{:limit}("a value is nested more than $DEEPEST_NESTING deep"))
     count = Int(length(items))
     parts = items isa AbstractDict ? Iterators.flatten(items) : items
     for item in (eltype(items) <: Union{Number,Handle} ? () : parts)
         item isa Collection && !(item isa AbstractVector{UInt8}) || continue
-        known === nothing && (known = IdDict{Any,Int}())
-        haskey(known, item) || (known[item] = count_items(item, depth + 1, known))
-        count += known[item]
+        counts === nothing && (counts = IdDict{Any,Int}())
+        haskey(counts, item) || (counts[item] = count_items(item, depth + 1, counts))
+        count += counts[item]
     end
     count <= MOST_ITEMS || throw(TorchError{:limit}("a value has more than $MOST_ITEMS items"))
     return count

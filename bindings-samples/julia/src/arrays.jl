@@ -2,10 +2,10 @@
 
 const Operand = Union{Tensor,AbstractArray}
 const OPERAND_PAIRS = ((Tensor, Operand), (AbstractArray, Tensor))
-const Plain = Union{Number,AbstractArray{<:Number}}
-const Part = Union{Tensor,Plain}
+const HostValue = Union{Number,AbstractArray{<:Number}}
+const Part = Union{Tensor,HostValue}
 
-"Its pointers last while the tensor is preserved."
+"The description's pointers are valid while the tensor is preserved."
 @inline function describe(tensor::Tensor)::Description
     description, result = Ref(Description()), Ref{Value}()
     status = GC.@preserve tensor @ccall LIBRARY.tffi_tensor_describe(
@@ -60,7 +60,7 @@ function Tensor(array::Union{AbstractArray,Number}; dtype=nothing, device=nothin
     return tensor
 end
 
-"What holds an array's elements. An Array itself won't do, since growing it frees its old memory."
+"The owner of an array's elements. Rooting the Array isn't enough: growing it frees its old memory."
 memory(array::Array)::GenericMemory = array.ref.mem
 memory(array::AbstractArray) = parent(array) === array ? array : memory(parent(array))
 
@@ -100,7 +100,7 @@ wrap(layout::Description, @nospecialize(owner))::Tensor =
             result::Ptr{Value})::Int32
     end
 
-copy_in(layout::Description)::Tensor = request() do cx, result
+copy_in(layout::Description)::Tensor = abi_call() do cx, result
     @ccall gc_safe=true LIBRARY.tffi_tensor_copy_in(cx::Ptr{Cvoid}, layout::Ref{Description},
                                                     SAME_DTYPE::Int32, result::Ptr{Value})::Int32
 end
@@ -109,7 +109,7 @@ end
 
 function copy_out(tensor::Tensor, dtype::Int32, buffer::Ptr{Cvoid}, bytes::Int)::Nothing
     refreshed(tensor)
-    GC.@preserve tensor request() do cx, result
+    GC.@preserve tensor abi_call() do cx, result
         @ccall gc_safe=true LIBRARY.tffi_tensor_copy_out(
             cx::Ptr{Cvoid}, Value(tensor)::Ref{Value}, dtype::Int32, COLUMN_MAJOR::Int32,
             buffer::Ptr{Cvoid}, bytes::Int64, result::Ptr{Value})::Int32
@@ -146,8 +146,8 @@ refuse_reading()::Union{} = throw(ArgumentError(
 
 @noinline load_like(::T, data::Ptr{Cvoid}) where {T} = unsafe_load(Ptr{T}(data))
 
-"The element at a linear index within bounds, or nothing unless Julia can read it where it lies."
-function stored_element(tensor::Tensor, layout::Description, index::Int)::Union{Number,Nothing}
+"The element at a linear index within bounds, or nothing if it can't be read from memory directly."
+function read_element(tensor::Tensor, layout::Description, index::Int)::Union{Number,Nothing}
     sample = get(ZEROS, layout.dtype, nothing)
     sample !== nothing && layout.device == CPU && layout.data != C_NULL || return nothing
     refreshed(tensor)
@@ -165,7 +165,7 @@ end
 function Base.getindex(tensor::Tensor)::Number
     layout = describe(tensor)
     layout.element_count == 1 || throw(BoundsError(tensor, ()))
-    return @something stored_element(tensor, layout, 1) only(Array(tensor))
+    return @something read_element(tensor, layout, 1) only(Array(tensor))
 end
 
 # ---- Printing

@@ -29,11 +29,11 @@ end
 
 store!(array::AbstractArray, values) = array .= values isa Tensor ? elements(values) : values
 store!(destination::Union{Tensor,Selection}, values) =
-    assign!(destination, values isa Ref ? values[] : values, repeated)
+    assign!(destination, values isa Ref ? values[] : values, expand_to_fit)
 
-"Does `x .+= y` and its kin in one pass, if that gives what two would."
+"Runs `x .+= y` and the like as one in-place op, if that gives the same result."
 function update!(destination::Tensor, f::ARITHMETIC, x::Tensor, y::Union{Tensor,Real})::Bool
-    x === destination && needs_no_care(f, x, y) && (y isa Real || is_ready(y, x)) || return false
+    x === destination && rules_agree(f, x, y) && (y isa Real || can_copy(y, x)) || return false
     f === (+) ? x.add_(y) : f === (-) ? x.sub_(y) : f === (*) ? x.mul_(y) : x.div_(y)
     return true
 end
@@ -61,7 +61,7 @@ evaluate(operand::Ref{Tensor}) = ndims(operand[]) == 0 ? operand[] : operand
 evaluate(operand::Tuple)::Vector = collect(operand)
 evaluate(operand) = operand
 
-"Nothing else has seen the result of an inner dot, so it needn't wait for a collection."
+"Nothing else refers to the result of an inner dotted call, so it is freed at once."
 discard(::Broadcasted{TensorStyle}, result::Tensor)::Nothing = finalize(result)
 discard(_, _)::Nothing = nothing
 
@@ -70,11 +70,11 @@ discard(_, _)::Nothing = nothing
 "Gives a new tensor, unless `f` gives something other than numbers."
 @inline function elementwise(f::F, operands::Vararg{Any,N}) where {F,N}
     op_arity(f, N) || return mapped(f, Any[operands...])
-    needs_no_care(f, operands...) && return in_domain(f, kernel(f, operands...)::Tensor, operands)
-    return carefully(f, Any[operands...])
+    rules_agree(f, operands...) && return in_domain(f, kernel(f, operands...)::Tensor, operands)
+    return promote_and_apply(f, Any[operands...])
 end
 
-function carefully(@nospecialize(f), operands::Vector{Any})
+function promote_and_apply(@nospecialize(f), operands::Vector{Any})
     any(operand -> operand isa Tensor, operands) && all(is_numeric, operands) ||
         return mapped(f, operands)
     return promoted(f, operands)
@@ -90,7 +90,7 @@ elementwise(::typeof(Base.literal_pow), ::Ref{typeof(^)}, x::Tensor, ::Ref{Val{p
 elementwise(T::Union{map(T -> Type{T}, collect(values(ELEMENT_TYPES)))...}, x::Tensor)::Tensor =
     eltype(x) == T ? bare.to(x, T; copy=true) : converted(x, T)
 
-Base.map(f, x::Tensor) = like(x, elementwise(f, x))
+Base.map(f, x::Tensor) = keep_row(x, elementwise(f, x))
 Base.map(f, x::Tensor, y::Union{Operand,Tuple}, rest::Operand...) = map_together(f, x, y, rest...)
 Base.map(f, x::AbstractArray, y::Tensor, rest::Operand...) = map_together(f, x, y, rest...)
 Base.map(f, x::AbstractArray, y::AbstractArray, z::Tensor) = map_together(f, x, y, z)
@@ -104,36 +104,36 @@ function map_together(f, operands...)
 end
 
 "Whether PyTorch's rules give Julia's answer for these operands as they are."
-needs_no_care(_, _...)::Bool = false
-@inline needs_no_care(f::F, x::Tensor) where {F} = is_plain(f, describe(x).dtype)
+rules_agree(_, _...)::Bool = false
+@inline rules_agree(f::F, x::Tensor) where {F} = rules_agree_on(f, describe(x).dtype)
 
-@inline function needs_no_care(f::F, x::Tensor, y::Tensor)::Bool where {F}
+@inline function rules_agree(f::F, x::Tensor, y::Tensor)::Bool where {F}
     a, b = describe(x), describe(y)
-    return is_plain(f, a.dtype) && a.dtype == b.dtype &&
+    return rules_agree_on(f, a.dtype) && a.dtype == b.dtype &&
            (a.rank == b.rank || a.rank == 0 || b.rank == 0)
 end
 
-@inline needs_no_care(f::ARITHMETIC, number::Real, x::Tensor)::Bool = needs_no_care(f, x, number)
+@inline rules_agree(f::ARITHMETIC, number::Real, x::Tensor)::Bool = rules_agree(f, x, number)
 
-@inline function needs_no_care(f::Union{ARITHMETIC,COMPARISON,typeof(^)}, x::Tensor, number::Real)
+@inline function rules_agree(f::Union{ARITHMETIC,COMPARISON,typeof(^)}, x::Tensor, number::Real)
     dtype = describe(x).dtype
-    is_plain(f, dtype) && number isa Union{Int,Float32,Float64} || return false
+    rules_agree_on(f, dtype) && number isa Union{Int,Float32,Float64} || return false
     is_plain_float(dtype) || return dtype == INT64 && number isa Int
     T = dtype == FLOAT64 ? Float64 : Float32
     f isa COMPARISON && return dtype != BFLOAT16 && T(number) == number
     return dtype != FLOAT32 || !(number isa Float64)
 end
 
-needs_no_care(::typeof(clamp), x::Tensor, low::Real, high::Real)::Bool =
-    needs_no_care(+, x, low) && needs_no_care(+, x, high) && low <= high
+rules_agree(::typeof(clamp), x::Tensor, low::Real, high::Real)::Bool =
+    rules_agree(+, x, low) && rules_agree(+, x, high) && low <= high
 
-function needs_no_care(::typeof(ifelse), mask::Tensor, x::Tensor, y::Tensor)::Bool
+function rules_agree(::typeof(ifelse), mask::Tensor, x::Tensor, y::Tensor)::Bool
     m, a, b = describe(mask), describe(x), describe(y)
     return m.dtype == BOOLEAN && a.dtype == b.dtype && m.rank == a.rank == b.rank
 end
 
 "Whether Julia and PyTorch agree on `f` of operands that all have this dtype."
-@inline is_plain(f::F, dtype::Int32) where {F} =
+@inline rules_agree_on(f::F, dtype::Int32) where {F} =
     is_plain_float(dtype) ||
     dtype == INT64 && f isa Union{COMPARISON,BITWISE,typeof(+),typeof(-),typeof(*)} ||
     dtype == BOOLEAN && f isa Union{COMPARISON,BITWISE,typeof(!)}

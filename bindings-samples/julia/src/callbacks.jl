@@ -1,19 +1,19 @@
 # Julia functions that the runtime calls: hooks, custom gradients, loaders and savers.
 
-"What the runtime calls. No exception may leave it: the calling op throws it instead."
-function enter(child::Ptr{Cvoid}, root::Ptr{Cvoid}, args::Ptr{Value}, count::Int64,
-               result::Ptr{Value})::Int32
+"The C entry point of every callback. It catches any exception, and the calling op rethrows it."
+function run_callback(child::Ptr{Cvoid}, root::Ptr{Cvoid}, args::Ptr{Value}, count::Int64,
+                      result::Ptr{Value})::Int32
     f = (unsafe_pointer_to_objref(root)::Root)[]
     return on_this_thread() do
         try
             return task_local_storage(:torchffi_context, Context(child, nothing)) do
                 arguments = duplicate(Value(LIST, args, count))::Vector
-                answer(child, reenable_sigint(() -> invokelatest(f, arguments...)), result)
+                write_result(child, reenable_sigint(() -> invokelatest(f, arguments...)), result)
             end
         catch exception
             message = failure_message(exception)
             context().failure = message => exception
-            answer(child, message, result)
+            write_result(child, message, result)
             return ERROR_CALLBACK
         end
     end
@@ -21,14 +21,14 @@ end
 
 "A Function object of the runtime that calls `f`."
 function callback(@nospecialize(f::Function))::Object{:Function}
-    entry = @cfunction(enter, Int32, (Ptr{Cvoid}, Ptr{Cvoid}, Ptr{Value}, Int64, Ptr{Value}))
+    entry = @cfunction(run_callback, Int32, (Ptr{Cvoid}, Ptr{Cvoid}, Ptr{Value}, Int64, Ptr{Value}))
     return rooted(f) do cx, deleter, root, result
         @ccall LIBRARY.tffi_function_new(cx::Ptr{Cvoid}, entry::Ptr{Cvoid}, deleter::Ptr{Cvoid},
                                          root::Ptr{Cvoid}, result::Ptr{Value})::Int32
     end
 end
 
-function answer(child::Ptr{Cvoid}, @nospecialize(value), result::Ptr{Value})::Int32
+function write_result(child::Ptr{Cvoid}, @nospecialize(value), result::Ptr{Value})::Int32
     held = hold(value)
     return GC.@preserve held @ccall LIBRARY.tffi_value_copy(
         child::Ptr{Cvoid}, Value(held)::Ref{Value}, result::Ptr{Value})::Int32
@@ -38,7 +38,7 @@ end
 failure_message(@nospecialize(exception))::String =
     "a Julia function threw $(nameof(typeof(exception)))"
 
-"How many callbacks are open on a thread."
+"How many callbacks are running on a thread."
 mutable struct Nesting
     depth::Int
     const unwound::Condition
@@ -48,7 +48,7 @@ const thread_nesting = OncePerThread{Nesting}(() -> Nesting(0, Condition()))
 
 """
 libtorch keeps state per thread, and restores it as its calls return. So a callback that yields must
-come back on its own thread, and return only after those that other tasks have since opened there.
+come back on its own thread, and return only after those that other tasks have since begun there.
 """
 function on_this_thread(f::Function)::Int32
     task, nesting = current_task(), thread_nesting()

@@ -10,7 +10,7 @@ mutable struct Op <: Function
     const name::String
     pointer::Ptr{Cvoid}  # null in an Op that another package's precompilation stored
     const is_one_based::Bool  # whatever `index_base` says
-    const is_optimizers::Bool
+    const is_optimizer_op::Bool
     Op(name::AbstractString, is_one_based::Bool=false) =
         new(name, find_op(String(name)), is_one_based, startswith(name, "optim::"))
 end
@@ -18,7 +18,7 @@ end
 @noinline function find_op(name::String)::Ptr{Cvoid}
     found = Ref(C_NULL)
     refuse_nul(name)
-    request() do _, result
+    abi_call() do _, result
         @ccall gc_safe=true LIBRARY.tffi_op_find(name::Cstring, found::Ref{Ptr{Cvoid}},
                                                  result::Ptr{Value})::Int32
     end
@@ -28,10 +28,10 @@ end
 refuse_nul(name::AbstractString)::Bool =
     '\0' in name && throw(ArgumentError("the name $(repr(name)) holds a NUL"))
 
-const OPS_BY_NAME, OPS_BY_SYMBOL = Memo{String,Op}(), Memo{Symbol,Op}()
+const OPS_BY_NAME, OPS_BY_SYMBOL = Cache{String,Op}(), Cache{Symbol,Op}()
 
-@inline kept_op(name::AbstractString)::Op = recall(() -> Op(name), OPS_BY_NAME, String(name))
-@inline kept_op(name::Symbol)::Op = recall(() -> Op(String(name)), OPS_BY_SYMBOL, name)
+@inline cached_op(name::AbstractString)::Op = get!(() -> Op(name), OPS_BY_NAME, String(name))
+@inline cached_op(name::Symbol)::Op = get!(() -> Op(String(name)), OPS_BY_SYMBOL, name)
 
 """
     call_op(name, args...; kwargs...)
@@ -40,20 +40,20 @@ Calls any op: `"add"`, `"add.Tensor"` or `"torchvision::nms"`. Vectors and tuple
 dtype is a Julia type or a name. Several results come as a tuple, named if the schema names them.
 """
 @inline call_op(name::Union{AbstractString,Symbol}, args::Vararg{Any,N}; kwargs...) where {N} =
-    call(kept_op(name), values(kwargs), args...)
+    call(cached_op(name), values(kwargs), args...)
 
 @inline (op::Op)(args::Vararg{Any,N}; kwargs...) where {N} = call(op, values(kwargs), args...)
 
 "Compiled for each mix of argument types, so that their values stay on the stack."
 @noinline function call(op::Op, keywords::NamedTuple, args::Vararg{Any,N}) where {N}
-    op.is_optimizers && return call_optimizer(op, keywords, Any[args...])
+    op.is_optimizer_op && return call_optimizer(op, keywords, Any[args...])
     items = on_stack(LIST, NO_FLAGS, (hold_each(args)..., hold_each(keywords)...))
     has_mirror(items) && return call_mirrored(op, keywords, Any[args...])
     return GC.@preserve items submit(op, address(items.values), length(items.held),
-                                     lender(keywords, args))
+                                     destination_of(keywords, args))
 end
 
-"What `call` holds, compiled once for all arguments."
+"Converts arguments as `call` does, but on the heap, so it is compiled only once."
 function hold_all(@nospecialize(keywords::NamedTuple), args::Vector{Any})
     held = hold_each(args)
     for name in keys(keywords)
@@ -62,17 +62,17 @@ function hold_all(@nospecialize(keywords::NamedTuple), args::Vector{Any})
     return on_heap(LIST, held)
 end
 
-# An in-place op gives back its first argument or its `out`: the very same object.
-@inline lender(keywords::NamedTuple, args::Union{Tuple,Vector{Any}}) =
-    as_lender(get(keywords, :out, isempty(args) ? nothing : first(args)))
-as_lender(tensor::Tensor)::Tensor = tensor
-as_lender(receiver::Receiver) = as_lender(receiver.owner)
-as_lender(_)::Nothing = nothing
+"The tensor that the op returns if it works in place: its `out`, or else its first argument."
+@inline destination_of(keywords::NamedTuple, args::Union{Tuple,Vector{Any}}) =
+    tensor_or_nothing(get(keywords, :out, isempty(args) ? nothing : first(args)))
+tensor_or_nothing(tensor::Tensor)::Tensor = tensor
+tensor_or_nothing(receiver::Receiver) = tensor_or_nothing(receiver.object)
+tensor_or_nothing(_)::Nothing = nothing
 
 "The part of a call that doesn't depend on the arguments' types."
-@noinline function submit(op::Op, args::Ptr{Value}, count::Int, lender::Union{Tensor,Nothing})
+@noinline function submit(op::Op, args::Ptr{Value}, count::Int, destination::Union{Tensor,Nothing})
     op.pointer == C_NULL && (op.pointer = find_op(op.name))
-    return request(lender) do cx, result
+    return abi_call(destination) do cx, result
         # Other threads can collect garbage while this one is in libtorch.
         if op.is_one_based
             @ccall gc_safe=true LIBRARY.tffi_op_call_in_base(
@@ -90,14 +90,14 @@ end
     load_plugin(name_or_path)
 
 Loads a plugin such as `"torchvision"`, or by its path a plugin or any libtorch extension. Its ops
-are then in `ops`, and those that it offers as methods are every tensor's.
+are then in `ops`, and those that it flags as methods become methods of every tensor.
 """
 function load_plugin(name::AbstractString)::Nothing
     refuse_nul(name)
-    request() do cx, result
+    abi_call() do cx, result
         @ccall gc_safe=true LIBRARY.tffi_plugin_load(cx::Ptr{Cvoid}, name::Cstring,
                                                      result::Ptr{Value})::Int32
     end
-    forget_all(METHODS)
+    empty!(METHODS)
     return nothing
 end

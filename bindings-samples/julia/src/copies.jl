@@ -1,7 +1,7 @@
 # Copies and serialization. Left to Julia, they would duplicate the handle and not the tensor.
 
-Base.copy(tensor::Tensor)::Tensor = like(tensor, bare.clone(tensor))
-Base.detach(tensor::Tensor)::Tensor = like(tensor, bare.detach(tensor))
+Base.copy(tensor::Tensor)::Tensor = keep_row(tensor, bare.clone(tensor))
+Base.detach(tensor::Tensor)::Tensor = keep_row(tensor, bare.detach(tensor))
 
 "A copy with memory of its own and no history."
 independent(tensor::Tensor)::Tensor =

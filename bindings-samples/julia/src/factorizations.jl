@@ -26,7 +26,7 @@ function Base.iterate(factors::Factors, i::Int=1)
 end
 
 function Base.:\(factors::Factors, y::Operand)::Tensor
-    a, b = agreeing(Any[matrix(factors), y])
+    a, b = promote_parts(Any[matrix(factors), y])
     eltype(a) == eltype(matrix(factors)) || return a \ b
     return with_rank(getfield(factors, :solve)(a, as_columns(b)), ndims(b))
 end
@@ -96,12 +96,12 @@ end
 # ---- Spectra
 
 """
-What turns each column into Julia's. A singular vector or an eigenvector is only defined up to such
-a factor, and each LAPACK routine picks its own.
+The unit factor by which each column differs from Julia's. A singular vector or an eigenvector is
+only defined up to such a factor, and each LAPACK routine chooses its own.
 """
 function phases(columns::Tensor, wanted::AbstractMatrix)::Tensor
     overlaps = sum(conj(Array(columns)) .* wanted; dims=1)
-    return beside(columns, map(x -> iszero(x) ? one(x) : sign(x), overlaps))
+    return tensor_on(columns, map(x -> iszero(x) ? one(x) : sign(x), overlaps))
 end
 
 LinearAlgebra.svdvals(x::Tensor)::Tensor = bare.linalg_svdvals(as_floats(as_columns(x)))
@@ -112,15 +112,15 @@ function LinearAlgebra.svd(x::Tensor; full::Bool=false)::Factors{:svd}
         throw(ArgumentError("a full svd has no gradient. For its value alone, use detach(t)"))
     host = svd(Array(a); full)
     U, S, Vt = is_recorded(a) ? bare.linalg_svd(a, false) :
-               map(part -> beside(a, part), (host.U, host.S, host.Vt))
+               map(part -> tensor_on(a, part), (host.U, host.S, host.Vt))
     if is_recorded(a)
-        turn = phases(U, host.U)
-        U, Vt = U .* turn, Vt .* turn'
+        phase = phases(U, host.U)
+        U, Vt = U .* phase, Vt .* phase'
     end
     return Factors{:svd}(a, (:U, :S, :V), (a, b) -> pinv(a) * b; U, S, Vt, V=Vt')
 end
 
-"Julia's order: by the real part, and then by the imaginary one. All real, they get a real type."
+"Julia's order: by real part, then by imaginary part. Real values get a real type."
 function in_order(a::Tensor, values::Tensor)::Tuple{Tensor,Vector{Int}}
     order = sortperm(values; by=reim)
     return (!is_complex(a) && isreal(values) ? real(values) : values)[order], order
@@ -135,7 +135,7 @@ function LinearAlgebra.eigen(x::Tensor)::Factors{:eigen}
     a = as_floats(as_square(x))
     host = eigen(Array(a))
     if !is_recorded(a)
-        values, vectors = beside(a, host.values), beside(a, host.vectors)
+        values, vectors = tensor_on(a, host.values), tensor_on(a, host.vectors)
     elseif a == a'
         values, vectors = bare.linalg_eigh(a)
     else

@@ -15,10 +15,10 @@ function gradient(f, xs...)::Tuple
     return enable_grad() do
         arguments = map_leaves(xs) do x
             push!(inputs, as_input(x, was_recording))
-            like(x, bare.alias(last(inputs)))  # no parameter, so even its deepcopy has a gradient
+            keep_row(x, bare.alias(last(inputs)))  # not a leaf, so its deepcopy has a gradient too
         end
         value = f(arguments...)
-        value isa Traced && (value = alone(value))
+        value isa Traced && (value = as_scalar(value))
         value isa Real || value isa Tensor && length(value) == 1 && !is_complex(value) ||
             throw(ArgumentError("gradient needs a real number from f, not a $(summary(value))"))
         found = Any[nothing for _ in inputs]

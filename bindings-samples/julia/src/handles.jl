@@ -1,8 +1,8 @@
 # Tensors and objects: the Julia values that own a handle of the runtime.
 
 """
-Something that lives in the runtime. The handle is typed as a pointer because Julia nulls pointers
-when it precompiles them, so that a stored one can't name another process's tensor.
+A wrapper of one of the runtime's handles. The handle is stored as a pointer because precompilation
+sets pointers to null, so a precompiled wrapper can't refer to some other tensor in a new process.
 """
 abstract type Handle end
 
@@ -10,10 +10,10 @@ abstract type Handle end
 mutable struct Mirror{T<:Handle}
     const source::T
     const copy::T
-    const read::Function    # from the source to the copy's values
-    const write::Function   # from the source and the copy to the source's new values
-    const records::Bool     # whether autograd was on when it was made
-    const is_exposed::Bool  # whether the source can change without a new version
+    const read::Function        # from the source to the copy's values
+    const write::Function       # from the source and the copy to the source's new values
+    const records::Bool         # whether autograd was on when it was made
+    const is_unversioned::Bool  # whether the source can change without a new version
     source_version::Int
     copy_version::Int
 end
@@ -46,4 +46,4 @@ Value(tensor::Tensor) = Value(TENSOR, getfield(tensor, :handle))
 Value(object::Object) = Value(OBJECT, getfield(object, :handle))
 
 "Releases the handle at once. Using it afterwards is an error."
-Base.finalize(owner::Handle)::Nothing = release(Value(owner))
+Base.finalize(wrapper::Handle)::Nothing = release(Value(wrapper))

@@ -42,7 +42,7 @@ function host_indices(tensor::Tensor, @nospecialize(indices...))::Vector{Any}
     return found
 end
 
-"Where any indices point in column-major order. Julia itself answers, or throws."
+"The column-major positions that any indices select. Julia's own indexing computes them."
 function positions(tensor::Tensor, indices::Vector{Any})::Array{Int}
     all = LinearIndices(size(tensor))
     checkbounds(Bool, all, indices...) || throw(BoundsError(tensor, Tuple(indices)))
@@ -109,20 +109,20 @@ number_or_tensor(selected::Tensor)::Union{Number,Tensor} =
     ndims(selected) == 0 && !is_recorded(selected) ? selected[] : selected
 
 "The element at these indices, if no op is needed to read it."
-function stored_element(tensor::Tensor, indices::Tuple{Position,Vararg{Position,N}}) where {N}
+function read_element(tensor::Tensor, indices::Tuple{Position,Vararg{Position,N}}) where {N}
     layout = describe(tensor)
     layout.requires_grad && return nothing
     if are_within(tensor, layout, indices)
         sizes = GC.@preserve tensor ntuple(dim -> unsafe_load(layout.shape, dim), Val(N + 1))
-        return stored_element(tensor, layout, LinearIndices(sizes)[indices...])
+        return read_element(tensor, layout, LinearIndices(sizes)[indices...])
     end
     is_linear = N == 0 && is_within(indices[1], layout.element_count)
-    return is_linear ? stored_element(tensor, layout, Int(indices[1])) : nothing
+    return is_linear ? read_element(tensor, layout, Int(indices[1])) : nothing
 end
-stored_element(::Tensor, ::Tuple)::Nothing = nothing
+read_element(::Tensor, ::Tuple)::Nothing = nothing
 
 function Base.getindex(tensor::Tensor, indices::Vararg{Strided,N}) where {N}
-    number = stored_element(tensor, indices)
+    number = read_element(tensor, indices)
     number === nothing || return number
     have_view(tensor, indices) || return gathered(tensor, host_indices(tensor, indices...))
     return number_or_tensor(bare.extract(tensor, subscripts(indices))::Tensor)
@@ -131,7 +131,7 @@ end
 Base.getindex(tensor::Tensor, @nospecialize(indices...)) =
     gathered(tensor, host_indices(tensor, indices...))
 
-"A dense mask of the tensor's own shape and device needs no trip to the host."
+"Whether it is a dense mask of the tensor's shape and device, which needn't be copied to Julia."
 function is_mask(index::Tensor, tensor::Tensor)::Bool
     a, b = describe(tensor), describe(index)
     return b.dtype == BOOLEAN && b.rank > 0 && b.device == a.device && b.strides != C_NULL &&
@@ -154,20 +154,20 @@ function is_orthogonal(tensor::Tensor, indices::Vector{Any})::Bool
 end
 
 "The positions of a vector, a mask or a falling range, on the CPU."
-picked(tensor::Tensor, dim::Int, @nospecialize(index))::Tensor =
+index_tensor(tensor::Tensor, dim::Int, @nospecialize(index))::Tensor =
     copied(collect(Int, axes(tensor, dim)[index]))
 
-is_everything(indices::Vector{Any})::Bool = length(indices) == 1 && indices[1] isa Colon
+is_lone_colon(indices::Vector{Any})::Bool = length(indices) == 1 && indices[1] isa Colon
 
 "What any indices select."
 function gathered(tensor::Tensor, indices::Vector{Any})
-    if is_everything(indices)
+    if is_lone_colon(indices)
         dense = describe(tensor).strides == C_NULL ? bare.to_dense(tensor) : tensor
         return bare.view(bare.clone(reversed(dense); memory_format="contiguous_format"), -1)
     end
     is_orthogonal(tensor, indices) ||
         return number_or_tensor(bare.extract(tensor, shared(positions(tensor, indices))))
-    items = Any[is_strided(index) ? only(subscripts((index,))) : picked(tensor, dim, index)
+    items = Any[is_strided(index) ? only(subscripts((index,))) : index_tensor(tensor, dim, index)
                 for (dim, index) in enumerate(indices)]
     return number_or_tensor(bare.extract(tensor, items))
 end

@@ -17,29 +17,29 @@ function joined_numbers(@nospecialize(array::AbstractArray))::Tensor
     !isempty(array) && all(is_scalar, array) ||
         throw(ArgumentError("libtorch has no dtype for $(eltype(array))" *
                             (eltype(array) <: Tensor ? ": to join tensors, use stack" : "")))
-    parts = Any[part isa Traced ? alone(part) : part for part in vec(array)]
+    parts = Any[part isa Traced ? as_scalar(part) : part for part in vec(array)]
     any(part -> part isa Tensor, parts) &&
-        return reshaped(bare.stack(agreeing(parts)), collect(Int, size(array)))
+        return reshaped(bare.stack(promote_parts(parts)), collect(Int, size(array)))
     T = mapreduce(typeof, promote_type, parts)
     dtype_code(T)
     return shared(Array{T}(array))
 end
 
 "What Julia's own function gave, as a new tensor if it is made of numbers."
-function as_tensor(neighbour::Union{Tensor,Nothing}, @nospecialize(result))
+function as_tensor(template::Union{Tensor,Nothing}, @nospecialize(result))
     result isa Tensor && return copy(result)
     has_dtype(x) = x isa Tensor ? ndims(x) == 0 : haskey(DTYPE_CODES, typeof(x))
     is_numbers = result isa AbstractArray ?
                  haskey(DTYPE_CODES, eltype(result)) || !isempty(result) && all(has_dtype, result) :
                  has_dtype(result)
     is_numbers || return result
-    return neighbour === nothing ? shared(result) : on_device_of(neighbour, shared(result))
+    return template === nothing ? shared(result) : on_device_of(template, shared(result))
 end
 
 "Julia's own `f` on the elements of the tensors among `args`. Each step on a recorded one is an op."
 function by_elements(f, args...; options...)
-    neighbour = args[findfirst(arg -> arg isa Tensor, args)]
-    return as_tensor(neighbour, f(map(elements, args)...; options...))
+    template = args[findfirst(arg -> arg isa Tensor, args)]
+    return as_tensor(template, f(map(elements, args)...; options...))
 end
 
 function Base.iterate(tensor::Tensor, (array, i)::Tuple{Array,Int}=(elements(tensor), 1))
@@ -100,7 +100,7 @@ function Base.mapslices(f, x::Tensor; dims)::Tensor
     whole = with_rank(x, max(ndims(x), maximum(inner; init=0)))
     outer = setdiff(1:ndims(whole), inner)
     slices = eachslice(whole; dims=Tuple(outer))
-    results = agreeing(Any[f(copy(slice)) for slice in vec(slices.views)], x)
+    results = promote_parts(Any[f(copy(slice)) for slice in vec(slices.views)], x)
     stacked = bare.stack(Tensor[with_rank(result, length(inner)) for result in results], -1)
     sizes = Int[shape(stacked)[1:end-1]; size(slices)...]
     return copy(bare.permute(reshaped(stacked, sizes), invperm([inner; outer])))

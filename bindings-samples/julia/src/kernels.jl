@@ -31,7 +31,7 @@ op_arity(::Union{typeof(div),typeof(fld)}, count::Int)::Bool = count == 2
     getproperty(bare, op_name(f))(operands...)
 kernel(f::Union{typeof(+),typeof(*)}, number::Real, x::Tensor) = kernel(f, x, number)
 kernel(f::Union{typeof(-),typeof(/)}, number::Real, x::Tensor) =
-    kernel(f, beside(x, number, describe(x).dtype), x)
+    kernel(f, tensor_on(x, number, describe(x).dtype), x)
 kernel(::typeof(-), x) = bare.neg(x)
 kernel(::typeof(atan), y, x) = bare.atan2(y, x)
 kernel(::typeof(div), x, y) = quotient(div, x, y, "trunc")

@@ -4,19 +4,19 @@ function inner_product(x::Operand, y::Operand)::Tensor
     length(x) == length(y) && (ndims(x) != 2 || ndims(y) != 2 || size(x) == size(y)) ||
         throw(DimensionMismatch("sizes $(size(x)) and $(size(y)) have no dot product"))
     ndims(x) == ndims(y) == 0 && return conj(x) .* y
-    a, b = map(flattened, agreeing(Any[x, y]))
+    a, b = map(flattened, promote_parts(Any[x, y]))
     return eltype(a) <: Integer ? reduce(+, a .* b) : bare.vdot(a, b)
 end
 
 function cross_product(x::Operand, y::Operand)::Tensor
     size(x) == size(y) == (3,) || throw(DimensionMismatch("cross takes two vectors of length 3"))
-    return bare.linalg_cross(agreeing(Any[x, y])...)
+    return bare.linalg_cross(promote_parts(Any[x, y])...)
 end
 
 function kronecker_product(x::Operand, y::Operand)::Tensor
     rank = max(ndims(x), ndims(y))
     rank <= 2 || throw(DimensionMismatch("kron takes vectors and matrices"))
-    result = bare.kron((bare.contiguous(with_rank(z, rank)) for z in agreeing(Any[x, y]))...)
+    result = bare.kron((bare.contiguous(with_rank(z, rank)) for z in promote_parts(Any[x, y]))...)
     return is_row(x) && is_row(y) ? as_row(result) : result
 end
 
@@ -37,8 +37,8 @@ function multiply_add(x::Part, y::Part, z::Part)
 end
 
 Base.muladd(x::Tensor, y::Part, z::Part) = multiply_add(x, y, z)
-Base.muladd(x::Plain, y::Tensor, z::Part) = multiply_add(x, y, z)
-Base.muladd(x::Plain, y::Plain, z::Tensor) = multiply_add(x, y, z)
+Base.muladd(x::HostValue, y::Tensor, z::Part) = multiply_add(x, y, z)
+Base.muladd(x::HostValue, y::HostValue, z::Tensor) = multiply_add(x, y, z)
 
 # ---- Norms
 
@@ -77,7 +77,7 @@ function LinearAlgebra.det(x::Tensor)::Tensor
 end
 
 function LinearAlgebra.logabsdet(x::Tensor)::Tuple{Tensor,Tensor}
-    is_finite(x) || return map(part -> beside(x, part), without_gradient(logabsdet, x))
+    is_finite(x) || return map(part -> tensor_on(x, part), without_gradient(logabsdet, x))
     sign, logarithm = bare.linalg_slogdet(as_floats(as_square(x)))
     return logarithm, sign
 end
@@ -153,16 +153,16 @@ struct ScaledIdentity
     λ::Tensor
 end
 
-Base.:+(x::Operand, (; λ)::ScaledIdentity)::Tensor = x + λ * one(beside(λ, x))
+Base.:+(x::Operand, (; λ)::ScaledIdentity)::Tensor = x + λ * one(tensor_on(λ, x))
 Base.:+(scaling::ScaledIdentity, x::Operand)::Tensor = x + scaling
 Base.:-(x::Operand, (; λ)::ScaledIdentity)::Tensor = x + ScaledIdentity(-λ)
 Base.:-(scaling::ScaledIdentity, x::Operand)::Tensor = -x + scaling
 Base.:*(x::Operand, (; λ)::ScaledIdentity)::Tensor = x * λ
 Base.:*((; λ)::ScaledIdentity, x::Operand)::Tensor = λ * x
 
-# ---- Special matrices are dense tensors that follow their argument, as Julia's wrappers do
+# ---- Special matrices are dense tensors that mirror their argument
 
-"A write goes to the source, as `put(source, matrix)` has it, if the matrix keeps its form."
+"A mirror of `form(x)`. A write that keeps the form sets `x` to `put(x, matrix)`."
 function special(form::Function, put::Function, x::Tensor)::Tensor
     return mirrored(source -> cast(form(source), describe(source).dtype), x) do source, matrix
         written = put(source, matrix)

@@ -1,38 +1,38 @@
-# Julia's `reshape` and `Symmetric` share memory with their argument, where strides often can't.
-# Their result is then a view of a mirror: a copy that is brought up to date before an op uses it,
-# and written back after one changes it. libtorch's version counters tell when, and where they
-# can't, the values do.
+# Julia's `reshape` and `Symmetric` share memory with their argument, and a tensor's strides often
+# can't express that. Their result is then a view of a mirror: a copy that is refreshed before an op
+# reads it, and written back after an op changes it. libtorch's version counters detect changes. If
+# the source can change without a new version, its values are compared too.
 
 @inline has_mirror(tensor::Tensor)::Bool = getfield(tensor, :mirror) !== nothing
-@inline has_mirror(receiver::Receiver)::Bool = has_mirror(receiver.owner)
+@inline has_mirror(receiver::Receiver)::Bool = has_mirror(receiver.object)
 @inline has_mirror(named::Named)::Bool = has_mirror(named.held)
 @inline has_mirror(items::Items{V,<:Tuple}) where {V} = any(map(has_mirror, items.held))
 has_mirror(items::Items)::Bool = !(eltype(items.held) <: Number) && any(has_mirror, items.held)
 @inline has_mirror(_)::Bool = false
 
-"A tensor of inference mode has no counter."
+"An inference tensor has no version counter."
 version(tensor::Tensor)::Int = bare.is_inference(tensor)::Bool ? 0 : bare._version(tensor)
 const OUTDATED = -1
 
 "Whether Julia can write to the tensor's memory through an array."
 function is_in_array(tensor::Tensor)::Bool
     bytes = extent(tensor)
-    covers(owner) = owner isa Memory && first(bytes) < Int(pointer(owner)) + sizeof(owner) &&
-                    Int(pointer(owner)) <= last(bytes)
+    covers(block) = block isa Memory && first(bytes) < Int(pointer(block)) + sizeof(block) &&
+                    Int(pointer(block)) <= last(bytes)
     return @lock ROOTS any(root -> covers(root[]), values(ROOTS[]))
 end
 
-"`read(source)`, which stays so. A write to it sets the source to `write(source, result)`."
+"A mirror of `read(source)`. A write to it sets the source to `write(source, result)`."
 function mirrored(write::Function, read::Function, source::Tensor, values::Tensor=read(source))
     if bare.is_inference(values)::Bool
         values = locally(() -> copy(values), INFERENCE, 0)
     end
-    own_source = duplicate(Value(source))::Tensor
-    setfield!(own_source, :mirror, getfield(source, :mirror))
+    source_alias = duplicate(Value(source))::Tensor
+    setfield!(source_alias, :mirror, getfield(source, :mirror))
     view = bare.alias(values)::Tensor
-    is_exposed = bare.is_inference(source)::Bool || is_in_array(source)
-    setfield!(view, :mirror, Mirror{Tensor}(own_source, values, read, write, is_recording(),
-                                            is_exposed, version(source), version(values)))
+    is_unversioned = bare.is_inference(source)::Bool || is_in_array(source)
+    setfield!(view, :mirror, Mirror{Tensor}(source_alias, values, read, write, is_recording(),
+                                            is_unversioned, version(source), version(values)))
     return view
 end
 
@@ -45,7 +45,7 @@ end
 @noinline function refresh(mirror::Mirror{Tensor})::Nothing
     current = version(mirror.source)
     is_same() = bare.equal(mirror.copy, mirror.read(mirror.source))::Bool
-    current == mirror.source_version && (!mirror.is_exposed || locally(is_same, GRAD, 0)) &&
+    current == mirror.source_version && (!mirror.is_unversioned || locally(is_same, GRAD, 0)) &&
         return nothing
     locally(INFERENCE, 0) do
         locally(GRAD, Int(mirror.records)) do
@@ -70,7 +70,7 @@ function add_mirrors!(found::Vector{Mirror{Tensor}}, @nospecialize(held))::Vecto
         mirror = getfield(held, :mirror)
         mirror === nothing || mirror in found || push!(found, mirror)
     elseif held isa Union{Receiver,Named}
-        add_mirrors!(found, held isa Named ? held.held : held.owner)
+        add_mirrors!(found, held isa Named ? held.held : held.object)
     elseif held isa Items && has_mirror(held)
         foreach(item -> add_mirrors!(found, item), held.held)
     end
@@ -82,7 +82,7 @@ end
     mirrors = add_mirrors!(Mirror{Tensor}[], items)
     foreach(refresh, mirrors)
     result = GC.@preserve items submit(op, address(items.values), length(items.held),
-                                       lender(keywords, args))
+                                       destination_of(keywords, args))
     for mirror in mirrors
         write_back(mirror)
         for part in (result isa Union{Tuple,NamedTuple,Vector{Tensor}} ? result : (result,))

@@ -4,9 +4,9 @@
 struct Namespace
     names::Vector{String}
     is_one_based::Bool
-    kept::Memo{Symbol,Op}
+    cache::Cache{Symbol,Op}
     Namespace(names::String...; is_one_based::Bool=false) =
-        new(collect(names), is_one_based, Memo{Symbol,Op}())
+        new(collect(names), is_one_based, Cache{Symbol,Op}())
 end
 
 """
@@ -21,7 +21,7 @@ const bare = Namespace("torchffi", "aten", "io"; is_one_based=true)
 
 Base.@constprop :aggressive @inline function Base.getproperty(namespace::Namespace, name::Symbol)
     name === :nn && namespace === torch && return nn
-    return recall(() -> find_op(namespace, name), getfield(namespace, :kept), name)
+    return get!(() -> find_op(namespace, name), getfield(namespace, :cache), name)
 end
 
 "The op, or else the error that says which names are near."
@@ -57,15 +57,15 @@ Base.show(io::IO, namespace::Namespace) =
     print(io, "the ops of ", join(getfield(namespace, :names), ", "))
 
 struct Namespaces
-    kept::Memo{Symbol,Namespace}
+    cache::Cache{Symbol,Namespace}
 end
 
 "Every namespace: `ops.optim.adam(store)`, `ops.jit.load(path)`, `ops.torchvision.nms(...)`."
-const ops = Namespaces(Memo{Symbol,Namespace}())
+const ops = Namespaces(Cache{Symbol,Namespace}())
 
-# The cache is invisible, and saying so lets the REPL complete `ops.optim.`.
+# The cache has no visible effect. Declaring that lets the REPL complete `ops.optim.`.
 Base.@assume_effects :foldable Base.getproperty(all::Namespaces, name::Symbol)::Namespace =
-    recall(() -> Namespace(String(name)), getfield(all, :kept), name)
+    get!(() -> Namespace(String(name)), getfield(all, :cache), name)
 
 Base.propertynames(::Namespaces)::Vector{Symbol} =
     unique!([Symbol(namespace_of(record)) for record in bare.ops()])
@@ -101,5 +101,5 @@ Base.print(io::IO, op::Union{Op,BoundOp}) = show(io, op)
 Base.show(io::IO, ::MIME"text/plain", op::Union{Op,BoundOp}) = print(io, help(op))
 
 # The REPL answers `?torch.relu` with `doc(Binding(torch, :relu))`.
-Docs.Binding(owner::Union{Namespace,Handle}, name::Symbol) = getproperty(owner, name)
+Docs.Binding(parent::Union{Namespace,Handle}, name::Symbol) = getproperty(parent, name)
 Docs.doc(op::Union{Op,BoundOp})::Text{String} = Text(help(op))

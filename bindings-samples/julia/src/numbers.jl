@@ -22,7 +22,7 @@ for f in (:sqrt, :log, :tan, :asin, :acos, :atan, :tanh, :asinh, :acosh, :atanh,
 end
 
 for f in (:real, :imag, :conj, :float)
-    @eval Base.$f(x::Tensor)::Tensor = like(x, $f === imag || changes($f, x) ? $f.(x) : x)
+    @eval Base.$f(x::Tensor)::Tensor = keep_row(x, $f === imag || changes($f, x) ? $f.(x) : x)
 end
 changes(::typeof(float), x::Tensor)::Bool = eltype(x) <: Integer
 changes(_, x::Tensor)::Bool = is_complex(x)
@@ -30,7 +30,7 @@ changes(_, x::Tensor)::Bool = is_complex(x)
 Base.complex(x::Tensor)::Tensor = converted(x, complex(eltype(x)))
 Base.sincos(x::Tensor) = (sin(x), cos(x))
 
-# What these give is constant between its jumps, so it has no gradient to lose.
+# These are piecewise constant, so there is no gradient to lose.
 for f in (:isnan, :isinf, :isfinite, :isinteger, :iseven, :isodd, :signbit, :eps, :exponent)
     @eval Base.$f(x::Tensor) = $f(as_number(x)[])
 end
@@ -73,7 +73,7 @@ for T in (values(ELEMENT_TYPES)..., Integer, AbstractFloat, Real, Number)
 end
 
 function Base.range(start::Tensor, stop::Union{Real,Tensor}; length::Integer)::Tensor
-    fractions = beside(start, collect(range(zero(float(eltype(start))), 1; length)))
+    fractions = tensor_on(start, collect(range(zero(float(eltype(start))), 1; length)))
     return (1 .- fractions) .* as_number(start) .+ fractions .* as_number(stop)
 end
 Base.range(start::Real, stop::Tensor; length::Integer)::Tensor =

@@ -7,8 +7,8 @@ is_row(x::Tensor)::Bool = getfield(x, :is_row) && ndims(x) == 2
 is_row(x)::Bool = x isa HostRow
 
 as_row(x::Tensor)::Tensor = (setfield!(x, :is_row, true); x)
-@inline like(x, result::Tensor)::Tensor = is_row(x) ? as_row(result) : result
-like(_, result) = result
+@inline keep_row(x, result::Tensor)::Tensor = is_row(x) ? as_row(result) : result
+keep_row(_, result) = result
 
 as_number(x::Tensor)::Tensor =
     ndims(x) == 0 ? x : throw(DimensionMismatch("a $(summary(x)) is no number: add a dot"))
@@ -34,14 +34,14 @@ as_finite(x::Tensor)::Tensor =
 
 # ---- Sums
 
-@inline function termwise(f::F, x::Tensor, y::Tensor)::Tensor where {F}
+@inline function add_or_sub(f::F, x::Tensor, y::Tensor)::Tensor where {F}
     a, b = describe(x), describe(y)
-    alike = is_plain(f, a.dtype) && a.dtype == b.dtype && same_shape(x, a, y, b) && !is_row(x)
-    return alike ? kernel(f, x, y) : checked_termwise(f, x, y)
+    alike = rules_agree_on(f, a.dtype) && a.dtype == b.dtype && same_shape(x, a, y, b) && !is_row(x)
+    return alike ? kernel(f, x, y) : checked_add_or_sub(f, x, y)
 end
-termwise(f, x::Operand, y::Operand)::Tensor = checked_termwise(f, x, y)
+add_or_sub(f, x::Operand, y::Operand)::Tensor = checked_add_or_sub(f, x, y)
 
-@noinline function checked_termwise(f, x::Operand, y::Operand)::Tensor
+@noinline function checked_add_or_sub(f, x::Operand, y::Operand)::Tensor
     all(dim -> size(x, dim) == size(y, dim), 1:max(ndims(x), ndims(y))) ||
         ndims(x) == 0 || ndims(y) == 0 ||
         throw(DimensionMismatch("sizes $(size(x)) and $(size(y)) differ: to broadcast, use .$f"))
@@ -57,11 +57,11 @@ end
     is_usual = a.rank == 2 && b.rank in (1, 2) && a.dtype == b.dtype != BOOLEAN && !is_row(x)
     return is_usual ? bare.matmul(x, y) : checked_product(x, y)
 end
-product(x::Tensor, y::AbstractArray)::Tensor = product(x, like(y, beside(x, y)))
-product(x::AbstractArray, y::Tensor)::Tensor = product(like(x, beside(y, x)), y)
+product(x::Tensor, y::AbstractArray)::Tensor = product(x, keep_row(y, tensor_on(x, y)))
+product(x::AbstractArray, y::Tensor)::Tensor = product(keep_row(x, tensor_on(y, x)), y)
 
 @noinline function checked_product(x::Tensor, y::Tensor)::Tensor
-    (ndims(x) == 0 || ndims(y) == 0) && return like(x, like(y, elementwise(*, x, y)))
+    (ndims(x) == 0 || ndims(y) == 0) && return keep_row(x, keep_row(y, elementwise(*, x, y)))
     max(ndims(x), ndims(y)) == 2 && size(x, 2) == size(y, 1) ||
         throw(DimensionMismatch("can't multiply matrices of sizes $(size(x)) and $(size(y)): " *
                                 "use .* for elements, or torch.matmul for batches"))
@@ -79,14 +79,14 @@ function left_quotient(x::Tensor, y::Tensor)::Tensor
     size(x, 1) == size(y, 1) && ndims(y) in (1, 2) ||
         throw(DimensionMismatch("can't solve a system of sizes $(size(x)) and $(size(y))"))
     ndims(x) == 1 && return pinv(x) * y
-    a, b = agreeing(Any[as_finite(as_matrix(x)), y])
+    a, b = promote_parts(Any[as_finite(as_matrix(x)), y])
     return size(a, 1) == size(a, 2) ? bare.linalg_solve(a, b) : bare.linalg_lstsq(a, b).solution
 end
-left_quotient(x::Tensor, y::AbstractArray)::Tensor = left_quotient(x, beside(x, y))
-left_quotient(x::AbstractArray, y::Tensor)::Tensor = left_quotient(beside(y, x), y)
+left_quotient(x::Tensor, y::AbstractArray)::Tensor = left_quotient(x, tensor_on(x, y))
+left_quotient(x::AbstractArray, y::Tensor)::Tensor = left_quotient(tensor_on(y, x), y)
 
 right_quotient(x::Operand, y::Operand)::Tensor =
-    ndims(y) == 0 ? like(x, elementwise(/, x, y)) : copy((y' \ x')')
+    ndims(y) == 0 ? keep_row(x, elementwise(/, x, y)) : copy((y' \ x')')
 
 function same_elements(x::Operand, y::Operand)::Bool
     x isa Tensor && y isa Tensor && describe(x).dtype == describe(y).dtype &&
@@ -99,8 +99,8 @@ host_array(x::AbstractArray)::AbstractArray = eltype(x) <: Tensor ? map(on_host,
 
 for (X, Y) in ((Tensor, Tensor), (Tensor, AbstractArray), (AbstractArray, Tensor))
     @eval begin
-        Base.:+(x::$X, y::$Y)::Tensor = termwise(+, x, y)
-        Base.:-(x::$X, y::$Y)::Tensor = termwise(-, x, y)
+        Base.:+(x::$X, y::$Y)::Tensor = add_or_sub(+, x, y)
+        Base.:-(x::$X, y::$Y)::Tensor = add_or_sub(-, x, y)
         Base.:*(x::$X, y::$Y)::Tensor = product(x, y)
         Base.:/(x::$X, y::$Y)::Tensor = right_quotient(x, y)
         Base.:\(x::$X, y::$Y)::Tensor = left_quotient(x, y)
@@ -114,13 +114,13 @@ end
 Base.hash(tensor::Tensor, seed::UInt)::UInt = hash(on_host(tensor), seed)
 
 for f in (:+, :-, :*)
-    @eval Base.$f(x::Tensor, number::Number) = like(x, elementwise($f, x, number))
-    @eval Base.$f(number::Number, x::Tensor) = like(x, elementwise($f, number, x))
+    @eval Base.$f(x::Tensor, number::Number) = keep_row(x, elementwise($f, x, number))
+    @eval Base.$f(number::Number, x::Tensor) = keep_row(x, elementwise($f, number, x))
 end
 
-Base.:+(x::Tensor)::Tensor = eltype(x) == Bool ? like(x, Int.(x)) : x
-Base.:-(x::Tensor)::Tensor = like(x, elementwise(-, x))
-Base.:/(x::Tensor, number::Number) = like(x, elementwise(/, x, number))
+Base.:+(x::Tensor)::Tensor = eltype(x) == Bool ? keep_row(x, Int.(x)) : x
+Base.:-(x::Tensor)::Tensor = keep_row(x, elementwise(-, x))
+Base.:/(x::Tensor, number::Number) = keep_row(x, elementwise(/, x, number))
 Base.:/(number::Number, y::Tensor) = elementwise(/, number, as_number(y))
 Base.:\(number::Number, y::Tensor) = y / number
 Base.:\(x::Tensor, number::Number) = number / x

@@ -1,5 +1,5 @@
 # The runtime matches an optimizer's saved state by name where both sides have names, and otherwise
-# by position. A `Dict` has no order, so an optimizer that was given one must not come to that.
+# by position. A `Dict` has no order, so an optimizer that was given one may match only by name.
 
 @enum Matching BY_ANYTHING BY_NAME BY_NOTHING
 

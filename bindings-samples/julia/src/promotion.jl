@@ -1,11 +1,11 @@
-# Operands of mixed types and ranks, brought to agree as Julia's arrays would.
+# Operands of mixed types and ranks, promoted and broadcast as Julia's arrays would be.
 
 "What Julia's rules make of a function and the types of its operands."
 struct Promotion
     dtypes::Vector{Int32}  # what each operand becomes
     result::Int32
     wide::Vector{Int}      # the operands with integers that their new type may not hold
-    mask::Int              # the factor of Bools in a product of floats, or 0
+    mask::Int              # in a product of floats, the operand that holds Bools, or 0
 end
 
 Promotion(types::Vector{DataType}, Result::Type; wide::Vector{Int}=Int[], mask::Int=0) =
@@ -40,10 +40,10 @@ end
 refuse_comparison(T::Type)::Union{} =
     throw(ArgumentError("can't compare these $T values exactly: use float first"))
 
-# Working out a promotion costs several small ops, so each is kept. No op takes four operands.
-const PROMOTIONS = Memo{NTuple{5,Int},Promotion}()
+# Computing a promotion costs more than a small op, so each is cached. There are at most 3 operands.
+const PROMOTIONS = Cache{NTuple{5,Int},Promotion}()
 
-"A tensor's dtype, or the address of anything else's type, which Julia keeps for good."
+"A tensor's dtype, or else the address of the value's type, which Julia never frees."
 type_key(@nospecialize(x))::Int =
     x isa Tensor ? Int(describe(x).dtype) : Int(pointer_from_objref(typeof(x)))
 
@@ -52,9 +52,8 @@ signature(@nospecialize(f), operands::Vector{Any})::NTuple{5,Int} =
 
 "Runs `f` in the type that Julia would compute in, and gives the type that Julia would give."
 function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
-    key = signature(f, operands)
     (; dtypes, result, wide, mask) =
-        @something look_up(PROMOTIONS, key) remember(PROMOTIONS, key, Promotion(f, operands))
+        get!(() -> Promotion(f, operands), PROMOTIONS, signature(f, operands))
     # In Julia, false times anything is zero, NaN and Inf too.
     mask == 0 || return promoted(ifelse, Any[operands[mask], operands[3-mask], ZEROS[result]])
     tensors = aligned(operands, dtypes)
@@ -69,9 +68,9 @@ function promoted(@nospecialize(f), operands::Vector{Any})::Tensor
         rethrow()
     end
     in_domain(f, computed, operands)
-    foreach(discard_unless, tensors, operands)
+    foreach(free_temporary, tensors, operands)
     answer = cast(computed, result)
-    discard_unless(computed, answer)
+    free_temporary(computed, answer)
     return answer
 end
 
@@ -80,17 +79,17 @@ is_exact(number::Number)::Bool = abs(float(number)) < maxintfloat(Float64)
 is_exact(floats::Tensor)::Bool =
     isempty(floats) || is_exact(bare.linalg_vector_norm(floats, Inf)[])
 
-"Frees a step's tensor while its memory is still in the cache, unless the step changed nothing."
-discard_unless(made::Tensor, @nospecialize(same))::Nothing =
-    made === same ? nothing : finalize(made)
+"Frees a temporary at once, so that its memory is reused, unless it is the same object as `kept`."
+free_temporary(temporary::Tensor, @nospecialize(kept))::Nothing =
+    temporary === kept ? nothing : finalize(temporary)
 
 "Operands as tensors of these types, on one device, and of one rank unless they have no dimensions."
 function aligned(operands::Vector{Any}, dtypes::Vector{Int32})::Vector{Tensor}
-    neighbour = operands[findfirst(operand -> operand isa Tensor, operands)::Int]::Tensor
+    template = operands[findfirst(operand -> operand isa Tensor, operands)::Int]::Tensor
     tensors = map(eachindex(operands)) do i
         operand = operands[i]
-        operand isa Number || return cast(beside(neighbour, operand)::Tensor, dtypes[i])
-        return beside(neighbour, @noinline oftype(ZEROS[dtypes[i]], operand))::Tensor
+        operand isa Number || return cast(tensor_on(template, operand)::Tensor, dtypes[i])
+        return tensor_on(template, @noinline oftype(ZEROS[dtypes[i]], operand))::Tensor
     end
     rank = maximum(ndims, tensors)
     return map!(tensor -> ndims(tensor) in (0, rank) ? tensor : with_rank(tensor, rank), tensors)
@@ -99,31 +98,31 @@ end
 cast(tensor::Tensor, dtype::Int32)::Tensor =
     describe(tensor).dtype == dtype ? tensor : bare.to(tensor, Value(DTYPE, dtype))
 
-"A number, array or tensor as a tensor on the device of its neighbour."
-beside(::Tensor, tensor::Tensor)::Tensor = tensor
+"A tensor as it is, or else a number or array as a tensor on the device of `template`."
+tensor_on(::Tensor, tensor::Tensor)::Tensor = tensor
 
-beside(neighbour::Tensor, number::Number, dtype::Int32=dtype_code(typeof(number)))::Tensor =
-    bare.scalar_tensor(number; dtype=Value(DTYPE, dtype), device=device(neighbour))
+tensor_on(template::Tensor, number::Number, dtype::Int32=dtype_code(typeof(number)))::Tensor =
+    bare.scalar_tensor(number; dtype=Value(DTYPE, dtype), device=device(template))
 
 # A copy, since autograd may save it, and can't tell when Julia changes an array.
-beside(neighbour::Tensor, @nospecialize(array::AbstractArray))::Tensor =
-    bare.to(Tensor(array)::Tensor; device=device(neighbour), copy=true)
+tensor_on(template::Tensor, @nospecialize(array::AbstractArray))::Tensor =
+    bare.to(Tensor(array)::Tensor; device=device(template), copy=true)
 
-beside(neighbour::Tensor, vector::Vector{<:Number})::Tensor =
-    on_device_of(neighbour, copied(vector))
+tensor_on(template::Tensor, vector::Vector{<:Number})::Tensor =
+    on_device_of(template, copied(vector))
 
 copied(vector::Vector{<:Number})::Tensor = with_layout(copy_in, vector)
 
-on_device_of(neighbour::Tensor, tensor::Tensor)::Tensor =
-    describe(tensor).device == describe(neighbour).device ? tensor :
-    bare.to(tensor; device=device(neighbour))
+on_device_of(template::Tensor, tensor::Tensor)::Tensor =
+    describe(tensor).device == describe(template).device ? tensor :
+    bare.to(tensor; device=device(template))
 
 "The tensor with Julia's `convert` applied to each element, so a lost value is an error."
 function converted(tensor::Tensor, T::Type)::Tensor
     S = eltype(tensor)
     S == T && return tensor
     T <: Integer && !(S <: Integer && typemin(T) <= typemin(S) && typemax(S) <= typemax(T)) &&
-        return beside(tensor, Array{T}(tensor))
+        return tensor_on(tensor, Array{T}(tensor))
     T <: Real && S <: Complex &&
         throw(ArgumentError("complex elements don't convert to $T: take real.(tensor) first"))
     return bare.to(tensor, T)

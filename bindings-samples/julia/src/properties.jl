@@ -9,10 +9,10 @@ const TENSOR_PROPERTIES = (:shape, :dtype, :device, :requires_grad, :grad, :grad
     name === :requires_grad && return describe(refreshed(tensor)).requires_grad
     name === :grad && return ops.autograd.get_grad(tensor)::Union{Tensor,Nothing}
     name === :grad_fn && return ops.autograd.grad_fn(tensor)::Union{String,Nothing}
-    return BoundOp(recall(() -> find_method(name), METHODS, name), tensor)
+    return BoundOp(get!(() -> find_method(name), METHODS, name), tensor)
 end
 
-const METHODS = Memo{Symbol,Op}()
+const METHODS = Cache{Symbol,Op}()
 const PLAIN_OPS = Namespace("aten", "torchffi", "io")
 
 is_method(op::Op)::Bool = any(overload -> overload.method, bare.describe(op.name))
@@ -20,8 +20,8 @@ is_method(::TorchError)::Bool = false
 
 "PyTorch's method, or else a plugin's, or else any op that takes the tensor first."
 @noinline function find_method(name::Symbol)::Op
-    spelling = try_op("torch::$name")
-    is_method(spelling) && return spelling
+    pytorch_op = try_op("torch::$name")
+    is_method(pytorch_op) && return pytorch_op
     if !isempty(bare.plugins()) && !is_method(try_op("aten::$name"))
         for prefix in plugin_namespaces()
             found = try_op("$prefix::$name")

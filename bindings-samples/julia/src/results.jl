@@ -1,8 +1,8 @@
-# Results on their way back to Julia.
+# Converts the runtime's results to Julia values.
 
 "Converts a result, and releases it. Interrupts must be off."
-@inline function take(result::Value)
-    result.kind == TENSOR && result.flags & BORROWED == 0 && return own(new_tensor(result.a))
+@inline function take_result(result::Value)
+    result.kind == TENSOR && result.flags & BORROWED == 0 && return track(new_tensor(result.a))
     return take_other(result)
 end
 
@@ -32,12 +32,12 @@ end
 
 function convert_handle(value::Value)::Handle
     value.flags & BORROWED == 0 || return duplicate(Value(value.kind, value.a))
-    value.kind == TENSOR && return own(new_tensor(value.a))
-    return own(Object{Symbol(unsafe_string(Ptr{UInt8}(value.b)))}(value.a))
+    value.kind == TENSOR && return track(new_tensor(value.a))
+    return track(Object{Symbol(unsafe_string(Ptr{UInt8}(value.b)))}(value.a))
 end
 
-"The Julia value of something that stays another's to release."
-duplicate(value::Value) = request() do cx, result
+"Converts a borrowed value, by duplicating its handles."
+duplicate(value::Value) = abi_call() do cx, result
     @ccall LIBRARY.tffi_value_copy(cx::Ptr{Cvoid}, value::Ref{Value}, result::Ptr{Value})::Int32
 end
 
@@ -45,7 +45,7 @@ end
     item = unsafe_load(items, i)
     item.kind in (TENSOR, OBJECT) || return convert_value(item)
     unsafe_store!(items, Value(NONE, NO_FLAGS, item.name, 0, 0), i)
-    return take(item)
+    return take_result(item)
 end
 
 convert_items(items::Ptr{Value}, count::Int)::Vector{Any} =
@@ -66,18 +66,18 @@ end
 field_names(items::Ptr{Value}, count::Int)::Tuple{Vararg{Symbol}} =
     Tuple([Symbol(unsafe_string(unsafe_load(items, i).name)) for i in 1:count])
 
-# Making a NamedTuple's type costs more than a small op, so those of the commonest result, two
-# tensors, are kept under their names' addresses, which last as long as the process.
-const PAIR_MAKERS = Memo{NTuple{2,Ptr{UInt8}},Function}()
+# Building a NamedTuple's type is slow, so it is cached for the commonest named result, two tensors.
+# The key is the names' addresses, which are valid for the life of the process.
+const PAIR_BUILDERS = Cache{NTuple{2,Ptr{UInt8}},Function}()
 
-struct PairMaker{names} <: Function end
-(::PairMaker{names})(a::Tensor, b::Tensor) where {names} = NamedTuple{names}((a, b))
+struct PairBuilder{names} <: Function end
+(::PairBuilder{names})(a::Tensor, b::Tensor) where {names} = NamedTuple{names}((a, b))
 
 function named_pair(items::Ptr{Value})
-    make = recall(PAIR_MAKERS, (unsafe_load(items, 1).name, unsafe_load(items, 2).name)) do
-        PairMaker{field_names(items, 2)}()
+    build = get!(PAIR_BUILDERS, (unsafe_load(items, 1).name, unsafe_load(items, 2).name)) do
+        PairBuilder{field_names(items, 2)}()
     end
-    return make(convert_item(items, 1), convert_item(items, 2))
+    return build(convert_item(items, 1), convert_item(items, 2))
 end
 
 "The items as a `Vector{String}`, say, if they are all of one plain type."

@@ -9,10 +9,10 @@ function unroot(root::Ptr{Cvoid})::Nothing
 end
 
 """
-A request `f(context, deleter, root, result) -> status` that keeps `value` alive until the runtime
-calls `deleter(root)`. After a failure it never will.
+An `abi_call` of `f(context, deleter, root, result) -> status` that keeps `value` alive until the
+runtime calls `deleter(root)`, or until the call fails.
 """
-rooted(f::F, @nospecialize(value)) where {F} = request() do cx, result
+rooted(f::F, @nospecialize(value)) where {F} = abi_call() do cx, result
     root = Root(value)
     @lock ROOTS ROOTS[][pointer_from_objref(root)] = root
     status = f(cx, @cfunction(unroot, Cvoid, (Ptr{Cvoid},)), pointer_from_objref(root), result)
@@ -20,7 +20,7 @@ rooted(f::F, @nospecialize(value)) where {F} = request() do cx, result
     return status
 end
 
-"Runs the deleters that wait, so that none runs on a thread of libtorch. Interrupts must be off."
+"Runs the deleters, which are queued so that none runs on libtorch's threads. Interrupts are off."
 function drain()::Nothing
     (@lock ROOTS isempty(ROOTS[])) && return nothing  # so a collection never starts libtorch
     result = Ref(Value())

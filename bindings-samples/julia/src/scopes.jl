@@ -36,8 +36,8 @@ function keep(value)
     return value
 end
 
-handles_in(owner::Handle)::Vector{Handle} =
-    has_mirror(owner) ? handles_in(Ref(owner)) : Handle[owner]
+handles_in(wrapper::Handle)::Vector{Handle} =
+    has_mirror(wrapper) ? handles_in(Ref(wrapper)) : Handle[wrapper]
 
 "Looks through collections, structs and closures, so that a scope can return a whole model."
 function handles_in(@nospecialize(value))::Vector{Handle}

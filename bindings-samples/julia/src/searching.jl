@@ -1,5 +1,5 @@
 # Searching and sorting. Julia finds the positions on a copy, by its own rules for ties and NaN, and
-# an op then picks the elements, with their gradient.
+# an op then selects the elements, with their gradient.
 
 for f in (:argmax, :argmin, :findall, :findfirst, :findlast, :sortperm, :issorted, :allunique,
           :allequal, :isperm, :invperm, :iszero, :isone, :isreal)

@@ -34,7 +34,7 @@ function Base.transpose(x::Tensor)::Tensor
     is_row(x) && return bare.select(x, 1, 1)
     return ndims(x) == 1 ? as_row(bare.unsqueeze(x, 1)) : bare.t(ndims(x) == 0 ? x : as_matrix(x))
 end
-Base.adjoint(x::Tensor)::Tensor = transpose(is_complex(x) ? like(x, bare.conj(x)) : x)
+Base.adjoint(x::Tensor)::Tensor = transpose(is_complex(x) ? keep_row(x, bare.conj(x)) : x)
 
 for f in (:dropdims, :insertdims)
     @eval Base.$f(x::Tensor; dims::Union{Integer,Tuple})::Tensor =
@@ -92,4 +92,4 @@ Base.similar(x::Tensor, T::Type, size::Integer, sizes::Integer...)::Tensor =
     similar(x, T, (size, sizes...))
 Base.similar(x::Tensor, sizes::Tuple)::Tensor = similar(x, eltype(x), sizes)
 Base.similar(x::Tensor, size::Integer, sizes::Integer...)::Tensor = similar(x, (size, sizes...))
-Base.zero(x::Tensor)::Tensor = like(x, bare.zeros_like(x))
+Base.zero(x::Tensor)::Tensor = keep_row(x, bare.zeros_like(x))

@@ -1,6 +1,6 @@
 # Functions with a `!`: each computes its result, and then assigns it.
 
-"Autograd may save an operand, which must then outlast its being overwritten."
+"Autograd may save an operand, so one that is about to be overwritten is copied first."
 before_writing(x::Tensor)::Tensor = is_recorded(x) ? copy(x) : x
 
 function overwrite!(x::Tensor, values::Operand)::Tensor
@@ -25,15 +25,15 @@ function Base.copyto!(x::Tensor, source::Operand)::Tensor
     return x
 end
 
-for (owner, f) in (Base => :sort, Base => :reverse, Base => :conj, LinearAlgebra => :normalize,
-                   LinearAlgebra => :triu, LinearAlgebra => :tril)
-    @eval $owner.$(Symbol(f, :!))(x::Tensor, args::Real...; options...)::Tensor =
+for (mod, f) in (Base => :sort, Base => :reverse, Base => :conj, LinearAlgebra => :normalize,
+                 LinearAlgebra => :triu, LinearAlgebra => :tril)
+    @eval $mod.$(Symbol(f, :!))(x::Tensor, args::Real...; options...)::Tensor =
         overwrite!(x, $f(before_writing(x), args...; options...))
 end
 
-for (owner, f) in (Base => :cumsum, Base => :cumprod, Base => :circshift, Base => :permutedims,
-                   LinearAlgebra => :transpose, LinearAlgebra => :adjoint)
-    @eval $owner.$(Symbol(f, :!))(x::Tensor, source::Tensor, args...; options...)::Tensor =
+for (mod, f) in (Base => :cumsum, Base => :cumprod, Base => :circshift, Base => :permutedims,
+                 LinearAlgebra => :transpose, LinearAlgebra => :adjoint)
+    @eval $mod.$(Symbol(f, :!))(x::Tensor, source::Tensor, args...; options...)::Tensor =
         overwrite!(x, $f(before_writing(source), args...; options...))
 end
 

@@ -32,7 +32,7 @@ end
 "The signal comes while the finalizer that sweeps after a collection waits for its lock."
 function interrupt_sweep()
     is_held = Threads.Event()
-    Threads.@spawn @lock TorchFFI.LEDGERS begin
+    Threads.@spawn @lock TorchFFI.WEAK_TABLES begin
         collections = Base.gc_num().pause
         notify(is_held)
         while Base.gc_num().pause == collections

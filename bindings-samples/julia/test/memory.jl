@@ -19,7 +19,7 @@ function repeat(f, count)
     end
 end
 
-"The bytes that one call allocates in Julia, once the ledger has its slots."
+"The bytes that one call allocates in Julia, once the table of weak references has grown."
 function bytes_per_call(f)
     repeat(f, 20_000)
     return minimum(@allocated(repeat(f, 100)) for _ in 1:10) ÷ 100

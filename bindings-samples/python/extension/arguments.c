@@ -61,7 +61,7 @@ static int convert_string(arguments *store, PyObject *object, tffi_value *value)
     return 0;
 }
 
-/* A dtype and its kin are strings with a `_tag`, the pair of their kind and code. */
+/* A dtype, device, layout or memory format is a string whose `_tag` holds its kind and code. */
 static int convert_string_subclass(arguments *store, PyObject *object, tffi_value *value) {
     static PyObject *attribute;
     if (!attribute && !(attribute = PyUnicode_InternFromString("_tag")))
@@ -84,14 +84,14 @@ static bool is_container(PyObject *object) {
                                                   Py_TPFLAGS_DICT_SUBCLASS);
 }
 
-/* The items at every level of a container, or some number past the limit. A few lists that hold
- * one another many times can have more than memory does. */
+/* The items at every level of a container, or some number past the limit. A few lists that
+ * repeat one another can have more items than would fit in memory. */
 static int64_t count_items(PyObject *container, int depth) {
     const bool is_dict = PyDict_Check(container);
     const Py_ssize_t size = is_dict ? PyDict_GET_SIZE(container) : Py_SIZE(container);
     int64_t total = size, inside = 0;
     PyObject *item = NULL, *counted = NULL;
-    for (Py_ssize_t i = 0, position = 0; i < size && total <= MOST_ITEMS; i++) {
+    for (Py_ssize_t i = 0, position = 0; i < size && total <= MAX_ITEMS; i++) {
         if (is_dict)
             PyDict_Next(container, &position, NULL, &item);
         else
@@ -99,7 +99,7 @@ static int64_t count_items(PyObject *container, int depth) {
         if (!is_container(item))
             continue;
         if (item != counted)
-            inside = depth < MOST_LEVELS ? count_items(item, depth + 1) : MOST_ITEMS;
+            inside = depth < MAX_DEPTH ? count_items(item, depth + 1) : MAX_ITEMS;
         counted = item;
         total += inside;
     }
@@ -139,7 +139,7 @@ static PyObject *const *snapshot(arguments *store, PyObject *container, Py_ssize
 }
 
 static int convert_container(arguments *store, PyObject *container, tffi_value *value) {
-    if (store->depth > MOST_LEVELS || (!store->depth && count_items(container, 0) > MOST_ITEMS))
+    if (store->depth > MAX_DEPTH || (!store->depth && count_items(container, 0) > MAX_ITEMS))
         return refuse_size();
     Py_ssize_t count = 0;
     PyObject *const *objects = snapshot(store, container, &count);
@@ -175,7 +175,7 @@ static int convert_foreign(arguments *store, PyObject *object, tffi_value *value
     return adapted ? arguments_convert(store, adapted, value) : -1;
 }
 
-/* All but the commonest types, which are worth converting in line. */
+/* The less common types, kept out of line so that op_call stays small. */
 __attribute__((noinline)) static int convert_other(arguments *store, PyObject *object,
                                                    tffi_value *value) {
     if (is_container(object))

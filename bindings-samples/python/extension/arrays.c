@@ -85,8 +85,8 @@ static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* ---- Lists ---- */
 
-/* Lists may hold one another many times, so only the first `budget` items are looked at. Converting
- * refuses more than that. */
+/* Lists may repeat one another many times, so this looks at no more than `budget` items. Converting
+ * refuses any more than that. */
 static bool holds_only_plain(PyObject *data, int levels, int64_t *budget) {
     if (!PyList_Check(data) && !PyTuple_Check(data))
         return PyFloat_CheckExact(data) || PyLong_Check(data) || PyComplex_CheckExact(data) ||
@@ -101,7 +101,7 @@ static bool holds_only_plain(PyObject *data, int levels, int64_t *budget) {
 }
 
 static PyObject *is_plain_data(PyObject *Py_UNUSED(module), PyObject *data) {
-    return PyBool_FromLong(holds_only_plain(data, MOST_LEVELS, &(int64_t){MOST_ITEMS}));
+    return PyBool_FromLong(holds_only_plain(data, MAX_DEPTH, &(int64_t){MAX_ITEMS}));
 }
 
 PyMethodDef array_functions[] = {

@@ -49,14 +49,14 @@ extern PyMethodDef block_functions[];
 
 /* ---- arguments.c ---- */
 
-/* The runtime's limits. They hold here too, since converting would meet the cost first. */
-enum { MOST_LEVELS = 64, MOST_ITEMS = 1 << 28 };
+/* The runtime's limits. They are checked before converting, which could run out of memory. */
+enum { MAX_DEPTH = 64, MAX_ITEMS = 1 << 28 };
 
 enum { ARGUMENTS_VALUES = 32, ARGUMENTS_HELD = 16 };
 
 /* The memory that one call's values point into. It lives on the stack, and only a call with many
- * arguments spills to the heap. Other threads run during an op, so it holds a snapshot of each
- * list: none of them can then free an item in use. */
+ * arguments spills to the heap. It holds a snapshot of each list, because another thread could
+ * change the list during the op and free an item in use. */
 typedef struct arguments {
     Py_ssize_t value_count, held_count;
     int depth;         /* of the container being converted */
@@ -85,7 +85,7 @@ const char *arguments_name(PyObject *text);
 
 /* ---- results.c ---- */
 
-/* The Python objects behind a call's arguments, among which a borrowed result is found. */
+/* A call's Python arguments. A borrowed result is one of them. */
 typedef struct sources {
     PyObject *const *objects;
     Py_ssize_t count;
@@ -106,7 +106,7 @@ PyObject *results_symbol(uint32_t kind, int64_t code);
 extern PyTypeObject op_type, method_type;
 extern PyMethodDef op_functions[];
 
-/* An op, and how it is called from one place. */
+/* An op, and the flags that one caller uses with it. */
 typedef struct call_site {
     const char *name;
     const tffi_op *op;    /* null until the first call, which keeps importing the package quick */
@@ -151,8 +151,8 @@ PyObject *object_new(tffi_value *value);
 int tensor_describe(PyObject *tensor, tffi_array *array);
 PyObject *tensor_shape(const tffi_array *array);
 
-/* For a method such as `numel`, how to read its answer off a strided tensor's description, which
- * takes half the time of its op. Null for the others. A reader gives null to leave it to the op. */
+/* A method such as `numel` has a reader, which answers from a strided tensor's description in half
+ * the time of the op. Other methods have null. A reader returns null to fall back on the op. */
 typedef PyObject *(*tensor_reader)(PyObject *tensor, const tffi_array *array);
 tensor_reader tensor_reader_for(const char *method);
 

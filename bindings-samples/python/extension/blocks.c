@@ -41,19 +41,19 @@ PyMethodDef block_functions[] = {
 };
 
 /* A block changes one setting, or two together. */
-enum { MOST_SETTINGS = 2 };
+enum { MAX_SETTINGS = 2 };
 
 /* What to restore when a block ends. Threads may share an object, and enter it again. */
 typedef struct open_block {
     struct open_block *earlier;
     const thread_state *thread;
-    long long previous[MOST_SETTINGS];
+    long long previous[MAX_SETTINGS];
 } open_block;
 
 typedef struct setting_object {
     PyObject ob_base;
-    int count, settings[MOST_SETTINGS];
-    long long values[MOST_SETTINGS];
+    int count, settings[MAX_SETTINGS];
+    long long values[MAX_SETTINGS];
     open_block *latest;
 } setting_object;
 
@@ -75,7 +75,7 @@ static PyObject *change_settings(const thread_state *thread, const setting_objec
     return changed;
 }
 
-static void drop_block(open_block **link) {
+static void pop_block(open_block **link) {
     open_block *dropped = *link;
     *link = dropped->earlier;
     PyMem_Free(dropped);
@@ -84,7 +84,7 @@ static void drop_block(open_block **link) {
 static void setting_dealloc(PyObject *object) {
     setting_object *self = (setting_object *)object;
     while (self->latest)
-        drop_block(&self->latest);
+        pop_block(&self->latest);
     Py_TYPE(object)->tp_free(object);
 }
 
@@ -99,7 +99,7 @@ static PyObject *setting_enter(setting_object *self, PyObject *Py_UNUSED(no_argu
     self->latest = block;
     PyObject *changed = change_settings(thread, self, self->values);
     if (!changed)
-        drop_block(&self->latest);
+        pop_block(&self->latest);
     return changed;
 }
 
@@ -111,7 +111,7 @@ static PyObject *setting_exit(setting_object *self, PyObject *Py_UNUSED(exceptio
     if (!*link)
         return PyErr_Format(PyExc_RuntimeError, "a mode must end on the thread where it began");
     const open_block ended = **link;
-    drop_block(link);
+    pop_block(link);
     return change_settings(thread, self, ended.previous);
 }
 
@@ -173,9 +173,9 @@ static PyObject *scope_exit(scope_object *self, PyObject *Py_UNUSED(exception)) 
     self->kept = NULL;
     arguments store;
     arguments_open(&store);
-    tffi_value spared;
-    const bool converted = arguments_convert(&store, kept, &spared) == 0;
-    tffi_scope_close(thread->cx, converted ? &spared : NULL);
+    tffi_value kept_values;
+    const bool converted = arguments_convert(&store, kept, &kept_values) == 0;
+    tffi_scope_close(thread->cx, converted ? &kept_values : NULL);
     arguments_close(&store);
     Py_DECREF(kept);
     return converted ? Py_NewRef(Py_None) : NULL;

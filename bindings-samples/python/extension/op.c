@@ -52,7 +52,7 @@ PyObject *op_run(call_site *site, const tffi_value *values, Py_ssize_t count,
     return results_finish(status, &result, &(sources){objects, objects ? count : 0});
 }
 
-/* One flat function, since the calls between its parts would cost as much as their work. */
+/* Its callees are inlined, since every small op pays for the calls between them. */
 __attribute__((flatten)) PyObject *op_call(call_site *site, PyObject *const *objects,
                                            Py_ssize_t count, PyObject *keywords) {
     const Py_ssize_t total = count + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
@@ -91,8 +91,8 @@ static Py_ssize_t count_all(size_t count, PyObject *keywords) {
     return PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
 }
 
-/* Two handles to one tensor describe it by the same sizes, at the same address. Null for what isn't
- * a tensor, or has no description. */
+/* The address of a tensor's sizes, which is the same for all handles to that tensor. Null for what
+ * isn't a tensor, or has no description. */
 static const void *tensor_identity(PyObject *object) {
     if (!tensor_check(object))
         return NULL;
@@ -146,8 +146,8 @@ static bool is_listed(const char *name, const char *names) {
     return false;
 }
 
-/* How to call an op that the package offers. Going straight to the bare op, where a function of
- * nn.functional adds nothing to it, saves a tenth of a small call or more. */
+/* Chooses the call for an op that the package offers. Where a function of nn.functional adds
+ * nothing to the bare op, calling that op directly saves a tenth or more of a small call. */
 static vectorcallfunc choose_call(op_object *self) {
     static const char prefix[] = "functional::";
     static const char same_as_bare[] =
@@ -162,9 +162,9 @@ static vectorcallfunc choose_call(op_object *self) {
         "cfloat char coalesce conj conj_physical contiguous cpu cuda double dropout dropout1d "
         "dropout2d dropout3d feature_alpha_dropout feature_dropout flatten float half int "
         "local_response_norm long normalize pin_memory positive real resolve_conj resolve_neg "
-        "short "
-        "sum_to_size to to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_csc to_sparse_csr "
-        "torch::norm torch::randint torch::tensordot torch::to_sparse_coo torch::type type_as ";
+        "short sum_to_size to to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_csc "
+        "to_sparse_csr torch::norm torch::randint torch::tensordot torch::to_sparse_coo "
+        "torch::type type_as ";
     const bool is_functional = strncmp(self->site.name, prefix, strlen(prefix)) == 0;
     const char *name = self->site.name + (is_functional ? strlen(prefix) : 0);
     self->bare = (call_site){.name = name};

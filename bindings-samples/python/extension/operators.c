@@ -100,8 +100,8 @@ static PyObject *compare(PyObject *self, PyObject *other, int comparison) {
 
 /* As NumPy once did, PyTorch reads a short list that holds more than numbers as a tuple. */
 static bool is_read_as_tuple(const tffi_value *key) {
-    enum { MOST_SUBSCRIPTS = 31 };
-    for (int64_t i = 0; key->kind == TFFI_LIST && key->count <= MOST_SUBSCRIPTS && i < key->count;
+    enum { MAX_SUBSCRIPTS = 31 };
+    for (int64_t i = 0; key->kind == TFFI_LIST && key->count <= MAX_SUBSCRIPTS && i < key->count;
          i++)
         if (key->items[i].kind < TFFI_BOOL || key->items[i].kind > TFFI_COMPLEX)
             return true;
@@ -158,7 +158,7 @@ static PyObject *get_item(PyObject *self, PyObject *key) {
     PyObject *rows = get_rows(self, key);
     if (rows || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_IndexError)))
         return rows;
-    PyErr_Clear(); /* the general way words that error in terms of the subscript */
+    PyErr_Clear(); /* the general path gives a message in terms of the subscript */
     return subscript(&site, self, key, NULL);
 }
 

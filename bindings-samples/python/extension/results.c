@@ -1,7 +1,7 @@
 /* Turns the runtime's values into Python objects, and its statuses into exceptions. */
 #include "binding.h"
 
-enum { RECORD_BUCKETS = 61, SYMBOL_PLACES = 67 };
+enum { RECORD_BUCKETS = 61, SYMBOL_SLOTS = 67 };
 
 static PyObject *convert(tffi_value *value, const sources *from);
 
@@ -14,10 +14,10 @@ typedef struct record_class {
     const char *names[];
 } record_class;
 
-static bool record_class_fits(const record_class *known, const tffi_value *record) {
-    bool same = known->count == record->count;
+static bool record_class_matches(const record_class *cached, const tffi_value *record) {
+    bool same = cached->count == record->count;
     for (int64_t i = 0; same && i < record->count; i++)
-        same = known->names[i] == record->items[i].name;
+        same = cached->names[i] == record->items[i].name;
     return same;
 }
 
@@ -36,35 +36,34 @@ static PyTypeObject *record_type_new(const tffi_value *record) {
 static PyTypeObject *record_type(const tffi_value *record) {
     static record_class *buckets[RECORD_BUCKETS];
     record_class **bucket = &buckets[(uintptr_t)record->items[0].name % RECORD_BUCKETS];
-    for (record_class *known = *bucket; known; known = known->next)
-        if (record_class_fits(known, record))
-            return known->type;
+    for (record_class *cached = *bucket; cached; cached = cached->next)
+        if (record_class_matches(cached, record))
+            return cached->type;
 
-    record_class *made = PyMem_Malloc(sizeof *made + (size_t)record->count * sizeof(char *));
-    if (!made)
+    record_class *entry = PyMem_Malloc(sizeof *entry + (size_t)record->count * sizeof(char *));
+    if (!entry)
         return (PyTypeObject *)PyErr_NoMemory();
-    made->type = record_type_new(record);
-    if (!made->type) {
-        PyMem_Free(made);
+    entry->type = record_type_new(record);
+    if (!entry->type) {
+        PyMem_Free(entry);
         return NULL;
     }
-    made->count = record->count;
+    entry->count = record->count;
     for (int64_t i = 0; i < record->count; i++)
-        made->names[i] = record->items[i].name;
-    made->next = *bucket;
-    *bucket = made;
-    return made->type;
+        entry->names[i] = record->items[i].name;
+    entry->next = *bucket;
+    *bucket = entry;
+    return entry->type;
 }
 
-/* Takes over the tuple. Only its own constructor can fill a subclass, as a tuple caches its hash.
- */
+/* Steals `items`. A tuple caches its hash, so only tuple's constructor can fill a subclass. */
 static PyObject *record_new(const tffi_value *record, PyObject *items) {
     PyTypeObject *type = record_type(record);
     PyObject *args = type ? PyTuple_Pack(1, items) : NULL;
-    PyObject *made = args ? PyTuple_Type.tp_new(type, args, NULL) : NULL;
+    PyObject *instance = args ? PyTuple_Type.tp_new(type, args, NULL) : NULL;
     Py_XDECREF(args);
     Py_DECREF(items);
-    return made;
+    return instance;
 }
 
 static PyObject *convert_sequence(tffi_value *value, const sources *from) {
@@ -123,21 +122,21 @@ static PyObject *symbol_new(uint32_t kind, int64_t code) {
     return support_call("symbol", "(ILs)", kind, (long long)code, labelled.label);
 }
 
-/* The package holds the objects, so a device may take another's place here. */
+/* A direct-mapped cache. Evicting is safe, since the package keeps the one object for each. */
 PyObject *results_symbol(uint32_t kind, int64_t code) {
-    static struct recent {
+    static struct cached_symbol {
         int64_t code;
         PyObject *symbol;
-    } recents[TFFI_MEMORY_FORMAT - TFFI_DTYPE + 1][SYMBOL_PLACES];
-    struct recent *place = &recents[kind - TFFI_DTYPE][(uint64_t)code % SYMBOL_PLACES];
-    if (!place->symbol || place->code != code) {
-        PyObject *made = symbol_new(kind, code);
-        if (!made)
+    } cache[TFFI_MEMORY_FORMAT - TFFI_DTYPE + 1][SYMBOL_SLOTS];
+    struct cached_symbol *slot = &cache[kind - TFFI_DTYPE][(uint64_t)code % SYMBOL_SLOTS];
+    if (!slot->symbol || slot->code != code) {
+        PyObject *symbol = symbol_new(kind, code);
+        if (!symbol)
             return NULL;
-        place->code = code;
-        Py_XSETREF(place->symbol, made);
+        slot->code = code;
+        Py_XSETREF(slot->symbol, symbol);
     }
-    return Py_NewRef(place->symbol);
+    return Py_NewRef(slot->symbol);
 }
 
 /* Moves the handles out. The caller still releases the value. */

@@ -1,20 +1,20 @@
-/* The Tensor type: its life, its description and its value as a number. */
+/* The Tensor type: its allocation, its description and its value as a number. */
 #include "binding.h"
 
 #include <structmember.h>
 
-enum { SPARE_TENSORS = 128 };
+enum { FREE_LIST_SIZE = 128 };
 
 /* libtorch's codes. A device's type is the low byte of its code. */
 enum { CPU = 0, CUDA = 1, META = 14, SPARSE_COO = 1 };
 
 PyTypeObject *tensor_type;
 
-static handle_object *spares[SPARE_TENSORS];
-static int spare_count;
+static handle_object *free_list[FREE_LIST_SIZE];
+static int free_count;
 
 PyObject *tensor_new(tffi_value *value) {
-    handle_object *self = spare_count ? spares[--spare_count] : PyObject_Malloc(sizeof *self);
+    handle_object *self = free_count ? free_list[--free_count] : PyObject_Malloc(sizeof *self);
     if (!self)
         return PyErr_NoMemory();
     self->handle = value->handle;
@@ -28,15 +28,15 @@ static void tensor_dealloc(PyObject *object) {
     tffi_value value = tensor_value(object);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
-    if (spare_count < SPARE_TENSORS)
-        spares[spare_count++] = self;
+    if (free_count < FREE_LIST_SIZE)
+        free_list[free_count++] = self;
     else
         PyObject_Free(self);
     Py_DECREF(tensor_type);
     tffi_release(&value);
 }
 
-/* A type that compares loses the hash by identity unless it asks for it. */
+/* A type that defines comparison doesn't inherit the hash by identity. */
 static Py_hash_t tensor_hash(PyObject *self) { return PyBaseObject_Type.tp_hash(self); }
 
 /* ---- Description ---- */
@@ -95,8 +95,8 @@ tensor_reader tensor_reader_for(const char *method) {
     return NULL;
 }
 
-/* A nested tensor's description fails for its shape, but has all the rest. */
-static int describe_but_shape(PyObject *tensor, tffi_array *array) {
+/* Describing a nested tensor fails, since it has no shape, but fills in the other fields. */
+static int describe_ignoring_shape(PyObject *tensor, tffi_array *array) {
     int status = tensor_describe(tensor, array);
     if (status == 0 || array->element_size == 0)
         return status;
@@ -112,7 +112,7 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
 #define GETTER(function, expression)                                                               \
     static PyObject *function(PyObject *self, void *Py_UNUSED(closure)) {                          \
         tffi_array array;                                                                          \
-        return describe_but_shape(self, &array) < 0 ? NULL : (expression);                         \
+        return describe_ignoring_shape(self, &array) < 0 ? NULL : (expression);                    \
     }
 
 GETTER(get_ndim, PyLong_FromLong(array.rank))
@@ -163,7 +163,7 @@ static PyObject *convert_item(PyObject *self, PyObject *(*convert)(PyObject *)) 
 
 static PyObject *tensor_int(PyObject *self) { return convert_item(self, PyNumber_Long); }
 
-/* `item` is null for a tensor that hasn't exactly one. */
+/* `item` is null unless the tensor has exactly one element. */
 static PyObject *as_index(PyObject *item) {
     if (item && PyLong_Check(item))
         return PyNumber_Long(item);

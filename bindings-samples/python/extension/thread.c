@@ -15,9 +15,9 @@ static void sleep_until_exit(void *Py_UNUSED(data)) {
         pause();
 }
 
-static void *leave(void) { return PyEval_SaveThread(); }
+static void *release_gil(void) { return PyEval_SaveThread(); }
 
-static void resume(void *saved) {
+static void acquire_gil(void *saved) {
     pthread_cleanup_push(sleep_until_exit, NULL);
     PyEval_RestoreThread(saved);
     pthread_cleanup_pop(0);
@@ -55,19 +55,19 @@ int thread_setup(void) {
     return -1;
 }
 
-__attribute__((cold, noinline)) static thread_state *meet_thread(void) {
+__attribute__((cold, noinline)) static thread_state *create_context(void) {
     tffi_context *cx = tffi_context_new();
     if (!cx || pthread_setspecific(context_key, cx)) {
         tffi_context_free(cx);
         PyErr_NoMemory();
         return NULL;
     }
-    tffi_context_set_lock(cx, leave, resume);
+    tffi_context_set_lock(cx, release_gil, acquire_gil);
     thread.cx = cx;
     return &thread;
 }
 
-thread_state *thread_current(void) { return thread.cx ? &thread : meet_thread(); }
+thread_state *thread_current(void) { return thread.cx ? &thread : create_context(); }
 
 PyObject *thread_take_raised(void) {
     PyObject *raised = thread.raised;

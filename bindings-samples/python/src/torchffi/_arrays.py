@@ -87,8 +87,8 @@ def tensor(
         data = data if isinstance(data, Tensor) else from_dlpack(data)
     elif not _C.is_plain_data(data):
         data, dtype = _from_numpy_lists(data, dtype)
-    made: Tensor = _tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
-    return made
+    result: Tensor = _tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
+    return result
 
 
 def as_tensor(data: Any, dtype: str | None = None, device: str | None = None) -> Tensor:

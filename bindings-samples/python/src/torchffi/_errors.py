@@ -58,6 +58,6 @@ class ExportError(Error, BufferError):
 
 
 def error(kind: str, message: bytes) -> Error:
-    made = _CLASSES.get(kind, Error)(message.decode(errors="replace"))
-    made.kind = kind
-    return made
+    exception = _CLASSES.get(kind, Error)(message.decode(errors="replace"))
+    exception.kind = kind
+    return exception

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from ._C import Tensor, call_op
 from ._hints import Any, BinaryIO
-from ._known import identity
+from ._identity import identity
 
 Path = str | os.PathLike[str]
 Source = Path | bytes | BinaryIO
@@ -18,7 +18,7 @@ def read(source: Source) -> Path | bytes:
 
 
 def write(file: Any, content: Callable[[], bytes]) -> None:
-    """Writes all of the content to a file object, which may be of a file that tensors map."""
+    """Writes all of the content to a file object, even if tensors are mapped from that file."""
     try:
         descriptor = file.fileno()
     except (AttributeError, OSError):
@@ -44,18 +44,21 @@ def _mover(devices: Mapping[str, str]) -> Callable[[Tensor, str], Tensor | None]
     return lambda storage, saved: storage.to(str(devices[saved])) if saved in devices else None
 
 
-def _unite(container: Any, tensors: dict[int, Tensor]) -> Any:
-    """The container with one object for each tensor, however many places it stands in."""
+def _deduplicate(container: Any, tensors: dict[int, Tensor]) -> Any:
+    """The container with one object for each tensor, even one that appears several times."""
     if type(container) is Tensor:
         return tensors.setdefault(identity(container), container)
     if type(container) is dict:
-        return {_unite(key, tensors): _unite(item, tensors) for key, item in container.items()}
-    if type(container) in (list, tuple) and not _HOLDERS.isdisjoint(map(type, container)):
-        return type(container)([_unite(item, tensors) for item in container])
+        return {
+            _deduplicate(key, tensors): _deduplicate(item, tensors)
+            for key, item in container.items()
+        }
+    if type(container) in (list, tuple) and not _MAY_HOLD_TENSORS.isdisjoint(map(type, container)):
+        return type(container)([_deduplicate(item, tensors) for item in container])
     return container
 
 
-_HOLDERS = {Tensor, dict, list, tuple}
+_MAY_HOLD_TENSORS = {Tensor, dict, list, tuple}
 
 
 def load(
@@ -81,7 +84,7 @@ def load(
         map_location = _mover(map_location)
     mover, place = (map_location, None) if callable(map_location) else (None, map_location)
     options = {"device": one_device(place, device) or "cpu", "mmap": mmap, "verify": verify}
-    return _unite(call_op("io::load", read(source), map_location=mover, **options), {})
+    return _deduplicate(call_op("io::load", read(source), map_location=mover, **options), {})
 
 
 def save(value: object, destination: Path | BinaryIO, **options: Any) -> None:

@@ -4,7 +4,7 @@ import warnings
 
 from ._C import Tensor, call_op
 from ._hints import Any
-from ._known import identity
+from ._identity import identity
 from ._modes import is_grad_enabled, is_inference_mode_enabled
 from ._tensor import _method
 
@@ -116,7 +116,7 @@ def _copy_with_storage(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 @_method
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
-    import copy  # whoever calls this has paid for it already
+    import copy  # the caller has imported it already
 
     if not self.is_leaf:
         raise RuntimeError("only a leaf of the autograd graph can be deep-copied: use clone()")

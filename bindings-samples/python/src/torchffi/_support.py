@@ -55,8 +55,8 @@ def _named_tuple(fields: list[str]) -> Any:
 def record_class(names: tuple[str | None, ...]) -> Any:
     """The named tuple for results of these names. Pickle finds it again by them."""
     if names not in _record_classes:
-        made = _record_classes[names] = _named_tuple([name or "" for name in names])
-        made.__reduce__ = lambda self: (_record, (names, tuple(self)))
+        cls = _record_classes[names] = _named_tuple([name or "" for name in names])
+        cls.__reduce__ = lambda self: (_record, (names, tuple(self)))
     return _record_classes[names]
 
 
@@ -78,18 +78,18 @@ def find_overload(name: str, overload: str) -> Op:
     return Op(f"{name}.{overload}")
 
 
-_most_bytes_in_use = 0
+_peak_bytes = 0
 
 
 def _collect_cycles() -> None:
-    """Collects only past the highest real use so far, so that a steady loop never pays for it.
+    """Collects only when memory is well above its peak so far, so that a steady loop never pays.
 
-    Counting references frees all other tensors at once.
+    Only tensors in cycles need this. Reference counting frees the others at once.
     """
-    global _most_bytes_in_use
-    if call_op("torchffi::live_bytes") > 1.5 * _most_bytes_in_use:
+    global _peak_bytes
+    if call_op("torchffi::live_bytes") > 1.5 * _peak_bytes:
         gc.collect()
-        _most_bytes_in_use = max(_most_bytes_in_use, call_op("torchffi::live_bytes"))
+        _peak_bytes = max(_peak_bytes, call_op("torchffi::live_bytes"))
 
 
 def act_on_notices(warned: bool, collect: bool) -> None:

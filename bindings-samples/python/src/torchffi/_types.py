@@ -12,7 +12,7 @@ _instances: dict[tuple[type, str], Any] = {}
 class Symbol(str):
     """A name of which there is one instance, so that `is` works as in PyTorch."""
 
-    _tag: tuple[int, int] | None = None  # the runtime's kind and code, once it has told them
+    _tag: tuple[int, int] | None = None  # the runtime's kind and code, once they are known
 
     def __new__(cls, name: str) -> Self:
         instance: Self = _instances.setdefault((cls, name), super().__new__(cls, name))

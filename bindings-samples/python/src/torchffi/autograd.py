@@ -85,7 +85,7 @@ class FunctionCtx:
             vars(self)["_context"] = outer
 
     def _save(self, output: Any) -> None:
-        """An output that stayed in an attribute would keep its own graph alive for good."""
+        """An output that stayed in an attribute would keep its own graph alive for ever."""
         outputs = output if isinstance(output, tuple | list) else [output]
         ids = {id(each) for each in outputs if isinstance(each, Tensor)}
         self._outputs = tuple(name for name, value in vars(self).items() if id(value) in ids)

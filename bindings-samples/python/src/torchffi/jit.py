@@ -5,7 +5,7 @@ from ._C import Object, Tensor, call_op
 from ._errors import Error
 from ._files import Path, Source, one_device, read, write
 from ._hints import Any, BinaryIO, Self
-from ._known import Known, identity
+from ._identity import IdentityMap, identity
 
 
 class ScriptModule(Object):
@@ -27,17 +27,18 @@ class ScriptModule(Object):
         except Error as error:
             raise AttributeError(str(error)) from None
         if isinstance(found, ScriptModule):
-            vars(found)["_shared"] = self._known()
-        return self._one(found) if isinstance(found, Tensor) else found
+            vars(found)["_shared"] = self._identity_map()
+        return self._canonical(found) if isinstance(found, Tensor) else found
 
-    def _known(self) -> Known:
-        known: Known = vars(self).setdefault("_shared", Known())
-        return known
+    def _identity_map(self) -> IdentityMap:
+        identities: IdentityMap = vars(self).setdefault("_shared", IdentityMap())
+        return identities
 
-    def _one(self, tensor: Tensor) -> Tensor:
+    def _canonical(self, tensor: Tensor) -> Tensor:
         """Only parameters keep their objects, since a script may replace its other tensors."""
-        is_known = (tensor.requires_grad and tensor.is_leaf) or identity(tensor) in self._known()
-        return self._known().one(tensor) if is_known else tensor
+        identities = self._identity_map()
+        is_kept = (tensor.requires_grad and tensor.is_leaf) or identity(tensor) in identities
+        return identities.canonical(tensor) if is_kept else tensor
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"can't set {name!r}: a script's attributes are read-only here")
@@ -56,7 +57,10 @@ class ScriptModule(Object):
         return self
 
     def named_parameters(self) -> list[tuple[str, Tensor]]:
-        return [(n, self._known().one(t)) for n, t in call_op("jit::parameters", self).items()]
+        return [
+            (n, self._identity_map().canonical(t))
+            for n, t in call_op("jit::parameters", self).items()
+        ]
 
     def named_buffers(self) -> list[tuple[str, Tensor]]:
         return list(call_op("jit::buffers", self).items())
