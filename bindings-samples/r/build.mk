@@ -2,9 +2,9 @@
 # The newest R checks it too.
 BUILDS += r
 TESTS += test-r
-MORE_TESTS += test-r-4.6 test-r-sweep
+MORE_TESTS += test-r-4.6
 LINTS += lint-r
-.PHONY: r test-r test-r-sweep test-r-4.6 lint-r
+.PHONY: r test-r test-r-4.6 lint-r
 
 R_PACKAGE := bindings-samples/r
 R_ARCHIVE := build/r-package/torchffi.tar.gz
@@ -36,11 +36,7 @@ endef
 test-r: r
 	$(call R_CHECK,r)
 
-test-r-sweep: r
-	$(ACTIVATE) Rscript -e 'testthat::test_dir("$(R_PACKAGE)/tests/testthat", "sweep|handles",' \
-		-e '"check", package = "torchffi", load_package = "installed")'
-
-# conda-forge has no packages for this R, so all the tests run on a stand-in for testthat.
+# conda-forge has no packages for this R, so the tests run on a stand-in for testthat.
 test-r-4.6: runtime $(R_ARCHIVE)
 	@scripts/environment r-4.6
 	$(call R_CHECK,r-4.6,_R_CHECK_FORCE_SUGGESTS_=false)
