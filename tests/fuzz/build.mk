@@ -12,10 +12,12 @@ FUZZ := build/tests/fuzz
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
-# Runs each target with these options. Leaks are looked for once, at exit.
+# Runs each target with these options. Leaks are looked for once, at exit. The sanitizer's guess at
+# where a library's thread-locals lie can crash it then, so it makes none.
 RUN_FUZZERS = $(ACTIVATE) for target in $(FUZZ_TARGETS); do \
 	mkdir -p $(FUZZ)/corpus/$$target; \
-	$(SANITIZED) $(FUZZ)/fuzz-$$target -timeout=60 -rss_limit_mb=4096 -detect_leaks=0 \
+	LSAN_OPTIONS=intercept_tls_get_addr=0 $(SANITIZED) $(FUZZ)/fuzz-$$target \
+		-timeout=60 -rss_limit_mb=4096 -detect_leaks=0 \
 		-max_len=8192 -artifact_prefix=$(FUZZ)/$$target- $(1) $(FUZZ)/seeds/$$target \
 		2> $(FUZZ)/$$target.log || { tail -n 60 $(FUZZ)/$$target.log; exit 1; }; \
 	echo "$$target: $$(grep DONE $(FUZZ)/$$target.log)"; done
