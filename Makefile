@@ -55,7 +55,7 @@ include $(sort $(wildcard bindings-samples/*/build.mk plugins/*/build.mk tests/*
 
 # These start first, so that no core is left to finish one alone. Make starts whatever is ready, so
 # the order holds only if all the suites wait for the same set-up.
-SLOWEST := test-julia test-runtime test-r test-samples test-conformance
+SLOWEST := test-julia test-runtime test-r test-conformance test-samples test-python
 ifneq ($(filter test test-all,$(MAKECMDGOALS)),)
 $(TESTS): | test-set-up
 endif

@@ -50,6 +50,14 @@ static tffi_value owned(tffi_value result) {
     return result;
 }
 
+static void collect(int32_t full);
+
+/* The sanitizers run without mimalloc, and then only a collector has the allocator count. */
+static void have_the_allocator_count(void) {
+    if (getenv("TORCHFFI_ALLOCATOR"))
+        tffi_context_set_collector(cx, collect);
+}
+
 static void assert_a_graph_counts(void) {
     tffi_value weight = CALL("ones", tffi_int(1 << 20), tffi_named("requires_grad", tffi_bool(1)));
     tffi_scope_open(cx);
@@ -60,9 +68,13 @@ static void assert_a_graph_counts(void) {
     assert_live_mib(4);
 }
 
-Test(memory, the_tensors_that_a_graph_saved_count) { assert_a_graph_counts(); }
+Test(memory, the_tensors_that_a_graph_saved_count) {
+    have_the_allocator_count();
+    assert_a_graph_counts();
+}
 
 Test(memory, a_sparse_tensors_indices_and_values_count) {
+    have_the_allocator_count();
     tffi_scope_open(cx);
     tffi_value sparse = owned(CALL("to_sparse", CALL("ones", tffi_int(1 << 20))));
     tffi_scope_close(cx, NULL);
@@ -100,7 +112,7 @@ Test(memory, a_collection_waits_for_the_end_of_an_expression) {
     tffi_context_set_collector(cx, collect);
     host.young = empty_mib(200);
     cr_assert_not(host.young.flags & TFFI_COLLECT);
-    CALL("numel", host.young);
+    CALL("is_floating_point", host.young);
     cr_assert_eq(host.young_collections, 0);
     CALL("ones", tffi_int(1));
     cr_assert(host.young_collections == 1 && host.full_collections == 0);
@@ -108,7 +120,7 @@ Test(memory, a_collection_waits_for_the_end_of_an_expression) {
 
 Test(memory, a_collection_waits_only_so_long) {
     tffi_context_set_collector(cx, collect);
-    CALL("numel", CALL("empty", tffi_int(400 << 18)));
+    CALL("is_floating_point", CALL("empty", tffi_int(400 << 18)));
     cr_assert_eq(host.young_collections, 1);
 }
 
