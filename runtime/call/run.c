@@ -33,11 +33,11 @@ static tffi_value argument_for(tffi_job *job, const resolution *resolution, cons
 void run_load(tffi_job *job, const lowered *call, const tffi_value *args, tffi_value *operands) {
     const schema *schema = &call->overload->schema;
     FOR_EACH_BIT (i, call->to_load)
-        operands[i] = argument_for(job, &call->resolution, args, i);
+        operands[i] = argument_for(job, &call->resolution, args, (int32_t)i);
     if (UNLIKELY(call->resolution.converts_numbers) && !job->status)
         convert_numbers(job, schema, operands, call->to_load);
     FOR_EACH_BIT (i, job->status ? 0 : call->to_shift)
-        index_base_shift_argument(job, schema, call->roles, i, &operands[i]);
+        index_base_shift_argument(job, schema, call->roles, (int32_t)i, &operands[i]);
     if (UNLIKELY(call->overload->facts & FACTS_CHECKED) && !job->status)
         checks_run(job, call->overload, operands);
 }

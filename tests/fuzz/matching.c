@@ -110,7 +110,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         start();
     int64_t live = live_handles();
     tffi_context *cx = tffi_context_new();
-    tffi_value result, matched[SCHEMA_MAX_PARAMETERS];
+    tffi_value result, matched[SCHEMA_MAX_PARAMETERS] = {0};
     frame room;
     input in = {.next = data, .end = data + size};
     tffi_context_set(cx, TFFI_WHOLE_FLOATS, take(&in) % 2);
