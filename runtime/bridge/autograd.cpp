@@ -169,11 +169,11 @@ tffi_value leaves(tffi_job *job, const tffi_value *args) {
     while (!waiting.empty()) {
         const torch::autograd::Node *node = waiting.back();
         waiting.pop_back();
-        if (const auto *leaf = dynamic_cast<const torch::autograd::AccumulateGrad *>(node))
-            variables.push_back(leaf->variable);
         for (const torch::autograd::Edge &edge : node->next_edges())
             if (edge.function && seen.insert(edge.function.get()).second)
                 waiting.push_back(edge.function.get());
+        if (const auto *leaf = dynamic_cast<const torch::autograd::AccumulateGrad *>(node))
+            variables.push_back(leaf->variable);
     }
     return from_tensors(job, variables);
 }
