@@ -41,7 +41,7 @@ static tffi_value run(tffi_job *job, const tffi_op *op, const tffi_value *args, 
         call = &fresh;
     }
     if (UNLIKELY(job->status))
-        return tffi_none();
+        return values_make(TFFI_NONE, 0, 0, 0);
     job_frame(job)->may_retry = call->resolution.overload->repeatable;
     return run_lowered(job, call, args);
 }
@@ -54,7 +54,7 @@ __attribute__((flatten, noinline)) static int32_t call(tffi_context *cx, const v
     frame frame;
     tffi_job *job = job_open(&frame, cx, result);
     const tffi_op *op = by_name ? find(job, target) : target;
-    tffi_value owned = tffi_none();
+    tffi_value owned = values_make(TFFI_NONE, 0, 0, 0);
     if (LIKELY(job_given(job, op, "op") && check_arguments(job, args, count)))
         owned = run(job, op, args, (int32_t)count);
     return job_finish(job, owned, result);

@@ -68,10 +68,10 @@ static const void *pin_operands(tffi_job *job, const lowered *call, const tffi_v
             void **tensor = pin(job, value);
             operands[i] = values_make(OPERAND_TENSOR, 0, (uintptr_t)tensor, 0);
             first = first ? first : tensor;
+        } else if (value->kind == TFFI_LIST && call->tensor_lists & BIT(i)) {
+            operands[i] = pin_list(job, value);
         } else {
-            operands[i] = call->tensor_lists & BIT(i) && value->kind == TFFI_LIST
-                              ? pin_list(job, value)
-                              : values_bare(value);
+            operands[i] = values_bare(value);
         }
     }
     return first ? *first : NULL;
@@ -142,7 +142,7 @@ static tffi_value run(tffi_job *job, const lowered *call, const tffi_value *args
     const void *first_tensor =
         LIKELY(instruction->plan && !job->status) ? pin_operands(job, call, args, operands) : NULL;
     if (UNLIKELY(job->status))
-        return tffi_none();
+        return values_make(TFFI_NONE, 0, 0, 0);
     if (call->with_cast_number.plan && numbers_cast(job, operands))
         instruction = &call->with_cast_number;
     if (UNLIKELY(!execute(job, instruction, operands, results)))

@@ -32,9 +32,11 @@ extern atomic_uint thread_epoch;
 void thread_meet(thread *self);
 
 static inline thread *thread_self(void) {
-    if (UNLIKELY(!this_thread.known))
-        thread_meet(&this_thread);
-    return &this_thread;
+    thread *self = &this_thread;
+    __asm__("" : "+r"(self)); /* or the compiler finds the address again, by a call, at each use */
+    if (UNLIKELY(!self->known))
+        thread_meet(self);
+    return self;
 }
 
 /* Sets how many threads an op may use, on every thread from its next call on. */

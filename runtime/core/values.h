@@ -7,9 +7,19 @@
 /* The items are counted at every depth, and again each time that a list is shared. */
 enum { VALUES_MAX_ITEMS = 1 << 28, VALUES_MAX_NAME = 4096 };
 
-/* A value with no name. */
+/* A value with no name, for the paths that every call takes. Compilers copy a value in two halves,
+ * and the processor stalls on reading a half that was just written field by field. */
 static inline tffi_value values_make(uint32_t kind, uint32_t flags, uint64_t a, uint64_t b) {
-    return (tffi_value){kind, flags, NULL, {a}, {b}};
+    typedef uint32_t quarters __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    union {
+        struct {
+            quarters first;
+            words second;
+        };
+        tffi_value value;
+    } halves = {{{kind, flags}, {a, b}}};
+    return halves.value;
 }
 
 /* The value without its name and flags. */

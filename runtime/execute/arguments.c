@@ -58,7 +58,6 @@ static void write_payload(writer *writer, cxx_form form, const tffi_value *value
 
 void arguments_write(writer *writer, const cxx_type *type, const tffi_value *value, uint64_t *words,
                      argument_storage *storage) {
-    storage->destroy = NULL;
     if (LIKELY(type->form == CXX_TENSOR && !type->optional)) {
         note_tensors(writer, value->data, 1);
         *words = value->a;
@@ -76,11 +75,14 @@ void arguments_write(writer *writer, const cxx_type *type, const tffi_value *val
         type->build(writer->job, value, place);
     if (type->optional) /* its flag is the byte after its payload */
         ((uint8_t *)place)[type->payload] = true;
-    storage->destroy = writer->job->status ? NULL : type->destroy;
+    if (UNLIKELY(type->destroy) && !writer->job->status) {
+        storage->destroy = type->destroy;
+        storage->earlier = writer->to_destroy;
+        writer->to_destroy = storage;
+    }
 }
 
-void arguments_destroy(argument_storage *storage, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (UNLIKELY(storage[i].destroy))
-            storage[i].destroy(storage[i].object);
+void arguments_destroy(argument_storage *storage) {
+    for (; UNLIKELY(storage); storage = storage->earlier)
+        storage->destroy(storage->object);
 }

@@ -28,20 +28,23 @@ void instruction_fix(tffi_job *job, instruction *instruction, const tffi_value *
         return;
     }
     instruction->constants = fixed;
+    writer writer = {job};
+    argument_storage *storage = fixed->storage;
     FOR_EACH_BIT (i, parameters) {
         const plan_parameter *parameter = &plan->parameters[i];
         if (!can_be_constant(&parameter->type, &values[i]))
             continue;
-        arguments_write(&(writer){.job = job}, &parameter->type, &values[i],
-                        &fixed->words[parameter->word], &fixed->storage[fixed->count++]);
+        arguments_write(&writer, &parameter->type, &values[i], &fixed->words[parameter->word],
+                        storage++);
         instruction->operands &= ~BIT(i);
     }
+    fixed->to_destroy = writer.to_destroy;
 }
 
 void instruction_free(instruction *instruction) {
     constants *fixed = instruction->constants;
     if (fixed)
-        arguments_destroy(fixed->storage, fixed->count);
+        arguments_destroy(fixed->to_destroy);
     free(fixed);
     instruction->constants = NULL;
 }

@@ -17,9 +17,8 @@ typedef struct invocation {
     argument_storage storage[PLAN_MAX_PARAMETERS];
 } invocation;
 
-/* Gives the number of operands. */
-static size_t write_words(writer *writer, const instruction *instruction,
-                          const tffi_value *operands, invocation *call) {
+static void write_words(writer *writer, const instruction *instruction, const tffi_value *operands,
+                        invocation *call) {
     static const constants no_constants;
     const constants *fixed = instruction->constants ? instruction->constants : &no_constants;
     const plan *plan = call->plan = instruction->plan;
@@ -33,13 +32,11 @@ static size_t write_words(writer *writer, const instruction *instruction,
     }
     if (LIKELY(plan->result_in_memory))
         call->words[0] = (uintptr_t)call->returned;
-    size_t count = 0;
     FOR_EACH_BIT (i, instruction->operands) {
         const plan_parameter *parameter = &plan->parameters[i];
         arguments_write(writer, &parameter->type, &operands[i], &call->words[parameter->word],
-                        &call->storage[count++]);
+                        &call->storage[i]);
     }
-    return count;
 }
 
 /* ---- The call ------------------------------------------------------------------------------ */
@@ -118,7 +115,7 @@ bool libffi_call(tffi_job *job, const instruction *instruction, const tffi_value
                  tffi_value *results) {
     writer writer = {job};
     invocation call;
-    size_t count = write_words(&writer, instruction, operands, &call);
+    write_words(&writer, instruction, operands, &call);
     if (LIKELY(!writer.needs_boxing && !job->status)) {
         const settings *host = job_settings(job);
         bool unlocks = host->leave && may_take_long(&writer, instruction, operands);
@@ -128,11 +125,15 @@ bool libffi_call(tffi_job *job, const instruction *instruction, const tffi_value
         if (unlocks)
             host->resume(lock);
     }
-    arguments_destroy(call.storage, count);
+    arguments_destroy(writer.to_destroy);
     if (UNLIKELY(writer.needs_boxing || job->status))
         return false;
     const plan *plan = instruction->plan;
-    for (size_t i = 0; i < plan->result_count; i++)
-        results[i] = read_result(job, plan->results[i].form, &call.returned[plan->results[i].word]);
+    if (LIKELY(plan->result_count == 1))
+        *results = read_result(job, plan->results->form, call.returned);
+    else
+        for (size_t i = 0; i < plan->result_count; i++)
+            results[i] =
+                read_result(job, plan->results[i].form, &call.returned[plan->results[i].word]);
     return true;
 }
