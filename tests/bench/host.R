@@ -1,6 +1,6 @@
 # R's side of `make bench`. Usage: Rscript host.R ROW FOLDER
 # Prints each item of the row, a tab, and its nanoseconds per repetition, collection included.
-library(torchffi)
+library(torchffi, warn.conflicts = FALSE)
 
 # The best of several batches, in a compiled loop as a user's function would be. R collects once in
 # some 20,000 small calls, so a batch lasts a tenth of a second or more to pay its share.
